@@ -1,0 +1,4 @@
+from microdet.cli import main
+
+if __name__ == "__main__":
+    main()

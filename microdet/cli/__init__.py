@@ -1,0 +1,24 @@
+"""The `microdet` command. Each command imports its work when it runs, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from microdet.errors import MicrodetError
+
+app = typer.Typer(
+    help="Find loose chip parts under a microscope and give their poses in microns.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("microdet").setLevel(logging.INFO)
+    try:
+        app()
+    except (MicrodetError, OSError) as error:
+        sys.exit(f"error: {error}")

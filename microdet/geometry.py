@@ -1,0 +1,113 @@
+"""Oriented rectangles and upright boxes.
+
+Pixels are continuous: pixel (0, 0) spans 0 to 1, so its centre is (0.5, 0.5).
+A *rect* is a row (x, y, length, width, angle_deg); a *box* is a row (left, top, right, bottom).
+Angles turn from +x towards +y, so the long axis points along (cos, sin):
+
+    +-------> x
+    | `.  ) angle
+    |   `.
+    v y   `
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating]
+
+_CORNER_SIGNS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+
+
+def to_opencv(points_px: ArrayLike) -> Floats:
+    """OpenCV puts the centre of the first pixel at 0."""
+    return np.asarray(points_px) - 0.5
+
+
+def from_opencv(points: ArrayLike) -> Floats:
+    return np.asarray(points) + 0.5
+
+
+def _wrap(angle_deg: ArrayLike, period: float) -> Floats:
+    # The second modulo catches a tiny negative number, whose remainder rounds up to the period.
+    return (np.asarray(angle_deg, float) + period / 2) % period % period - period / 2
+
+
+def wrap_axis(angle_deg: ArrayLike) -> Floats:
+    """An axis has no head or tail: [-90, 90)."""
+    return _wrap(angle_deg, 180)
+
+
+def wrap_direction(angle_deg: ArrayLike) -> Floats:
+    """[-180, 180)."""
+    return _wrap(angle_deg, 360)
+
+
+def unit(angle_deg: ArrayLike) -> Floats:
+    """(..., 2) vectors of length one."""
+    angle = np.radians(angle_deg)
+    return np.stack([np.cos(angle), np.sin(angle)], axis=-1)
+
+
+def heading_deg(vectors: Floats) -> Floats:
+    return wrap_direction(np.degrees(np.arctan2(vectors[..., 1], vectors[..., 0])))
+
+
+def axes(rects: Floats) -> Floats:
+    """(N, 2, 2): for each rect, the unit vector along it and the one across it."""
+    return unit(rects[:, 4:5] + [0, 90])
+
+
+def corners(rects: Floats) -> Floats:
+    """(N, 4, 2), in order around each rect; the first edge is a long one."""
+    return rects[:, None, :2] + (_CORNER_SIGNS * rects[:, None, 2:4]) @ axes(rects)
+
+
+def bounds(points: Floats) -> Floats:
+    """The upright boxes around (..., K, 2) points."""
+    return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
+
+
+def box_rects(boxes: Floats) -> Floats:
+    """Upright boxes as rects at angle 0; such a rect's length may be less than its width."""
+    centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    return np.column_stack([centres, sizes, np.zeros(len(boxes))])
+
+
+def rects_from_corners(quads: Floats) -> Floats:
+    """Undoes `corners`, also after a transform: the first edge stays the length, with its direction."""
+    along = (quads[:, 1] - quads[:, 0] + quads[:, 2] - quads[:, 3]) / 2
+    across = (quads[:, 3] - quads[:, 0] + quads[:, 2] - quads[:, 1]) / 2
+    return np.column_stack([quads.mean(axis=1), np.hypot(*along.T), np.hypot(*across.T), heading_deg(along)])
+
+
+def enclosing_rect(points: Floats) -> Floats:
+    """The smallest rect around (K, 2) points, with length >= width."""
+    # The angle comes from the corners: minAreaRect's own range differs between OpenCV versions.
+    quad = cv2.boxPoints(cv2.minAreaRect(points.astype(np.float32))).astype(float)
+    x, y, length, width, angle = rects_from_corners(quad[None])[0]
+    if width > length:
+        length, width, angle = width, length, angle + 90
+    return np.array([x, y, length, width, wrap_axis(angle)])
+
+
+def transform(points: Floats, affine: Floats) -> Floats:
+    """(..., 2) points through a 2x3 matrix."""
+    return points @ affine[:, :2].T + affine[:, 2]
+
+
+def shared_area(first: Floats, second: Floats) -> float:
+    """The area that two convex polygons have in common."""
+    return max(cv2.intersectConvexConvex(first.astype(np.float32), second.astype(np.float32))[0], 0.0)
+
+
+def gaps(first: Floats, second: Floats) -> Floats:
+    """The distance between the outlines of each pair of rects; negative by their depth of overlap."""
+    separations, distances = [], []
+    for one, other in ((first, second), (second, first)):
+        local = (corners(other) - one[:, None, :2]) @ axes(one).transpose(0, 2, 1)
+        half = one[:, 2:4] / 2
+        separations.append((np.maximum(local.min(axis=1), -local.max(axis=1)) - half).max(axis=1))
+        distances.append(np.linalg.norm(np.maximum(np.abs(local) - half[:, None], 0), axis=2).min(axis=1))
+    separation = np.maximum(*separations)
+    return np.where(separation > 0, np.minimum(*distances), separation)

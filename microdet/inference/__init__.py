@@ -1,0 +1,1 @@
+"""Runs the ONNX networks, without torch."""

@@ -1,0 +1,54 @@
+"""What was found in one frame, in pixels, as parallel arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microdet import geometry
+from microdet.geometry import Floats
+
+
+@dataclass(frozen=True)
+class Detections:
+    """One row for each part. The detector fills the first group, and the gauge the second."""
+
+    labels: NDArray[np.str_]
+    scores: Floats
+    boxes: Floats
+    """(N, 4), upright."""
+    rects: Floats
+    """(N, 5). The angle is not wrapped, as `polarity` refers to its direction. Without `oriented`, the box."""
+    oriented: NDArray[np.bool_]
+    """Whether the model knows this class as a rectangle with an angle."""
+    faces: NDArray[np.str_]
+    """Empty where it cannot be told."""
+    polarity: Floats
+    """Log-odds that the rect's angle points at the cathode; NaN for a class without one."""
+
+    measured: NDArray[np.bool_]
+    """Whether the gauge found the part's outline on this frame. If not, `rects` is only a guess."""
+    sigma_px: Floats
+    blur_px: Floats
+    covered: NDArray[np.bool_]
+    """Something lies on the part, or the part on something."""
+    mark: Floats
+    """As `polarity`, read by the gauge from this frame."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: NDArray | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def joined(cls, groups: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(group, field.name) for group in groups]) for field in fields(cls)))
+
+    def moved(self, affine: Floats) -> Self:
+        """The same parts after a 2x3 transform of the picture."""
+        rects = geometry.rects_from_corners(geometry.transform(geometry.corners(self.rects), affine))
+        boxes = geometry.bounds(geometry.transform(geometry.corners(geometry.box_rects(self.boxes)), affine))
+        return replace(self, rects=rects, boxes=boxes)

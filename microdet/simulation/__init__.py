@@ -1,0 +1,1 @@
+"""A virtual zoom microscope over loose parts, with exact labels."""
