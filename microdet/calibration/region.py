@@ -1,0 +1,39 @@
+"""Carries pixels from one binning and region of a sensor to another, exactly or not at all."""
+
+import numpy as np
+
+from microdet.errors import CalibrationError
+from microdet.geometry import Floats
+from microdet.sensor import Sensor
+
+
+def to_calibrated(sensor: Sensor, calibrated: Sensor) -> Floats:
+    """The 2x3 matrix from the pixels of `sensor` to those of `calibrated`."""
+    known, was = sensor.model_dump(exclude_none=True), calibrated.model_dump(exclude_none=True)
+    changed = [name for name in known if name in was and known[name] != was[name]]
+    if not changed:
+        return np.eye(2, 3)
+    if "camera" in changed:
+        raise CalibrationError(
+            f'the calibration is for camera "{calibrated.camera}", not "{sensor.camera}". '
+            "Calibrate this camera into a file of its own"
+        )
+
+    def refusal(reason: str) -> CalibrationError:
+        changes = ", ".join(f"{name} is {known[name]}, calibrated at {was[name]}" for name in changed)
+        return CalibrationError(f"{changes}: {reason}. Restore the settings, or calibrate into a new file")
+
+    # Makers differ in which pixels decimation keeps, and in whether a region is cut before or after a flip.
+    if any(
+        any(each.reverse_xy or ()) or each.decimation_xy not in (None, (1, 1))
+        for each in (sensor, calibrated)
+    ):
+        raise refusal("a flipped or decimated picture cannot be converted exactly")
+    if not (sensor.offset_xy and sensor.binning_xy and calibrated.offset_xy and calibrated.binning_xy):
+        raise refusal("without both pictures' binning and region, the scale is unknown")
+    ratio = np.divide(sensor.binning_xy, calibrated.binning_xy)
+    corner = ratio * sensor.offset_xy - calibrated.offset_xy
+    # The margin is for a binned pixel that only partly lies in the calibrated region.
+    if (corner <= -ratio).any() or (corner + ratio * sensor.size_wh >= ratio + calibrated.size_wh).any():
+        raise refusal("the region reaches outside the calibrated one")
+    return np.column_stack([np.diag(ratio), corner])

@@ -1,0 +1,60 @@
+"""Calibration files. A write is atomic, and what it replaces goes to `NAME.history/`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from microdet.calibration.model import Calibration
+from microdet.errors import CalibrationError, explain
+from microdet.files import write_atomic
+
+MAX_BYTES = 10_000_000
+
+
+def read_text(path: Path) -> str:
+    """A file that a user may have saved from an editor or a spreadsheet."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise CalibrationError(f"{path}: past the limit of {MAX_BYTES // 10**6} MB")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise CalibrationError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise CalibrationError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def load_calibration(path: Path) -> Calibration:
+    try:
+        return Calibration.model_validate_json(read_text(path))
+    except ValidationError as error:
+        earlier = f". Earlier versions are in {history_folder(path)}" if earlier_versions(path) else ""
+        raise CalibrationError(
+            f"{path}: not a calibration of version 1 ({explain(error)}){earlier}"
+        ) from error
+
+
+def save_calibration(path: Path, calibration: Calibration) -> None:
+    path = path.resolve()  # A link stays a link.
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            old = path.read_bytes()
+            history_folder(path).mkdir(exist_ok=True)
+            stamp = f"{len(earlier_versions(path)) + 1:04}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z"
+            write_atomic(history_folder(path) / f"{stamp}.json", old)
+        write_atomic(path, calibration.model_dump_json(indent=1).encode() + b"\n")
+    except OSError as error:
+        raise CalibrationError(f"{path}: cannot be written ({error.strerror})") from error
+
+
+def history_folder(path: Path) -> Path:
+    path = path.resolve()
+    return path.with_name(f"{path.name}.history")
+
+
+def earlier_versions(path: Path) -> list[Path]:
+    """Oldest first. Each is a calibration file of its own."""
+    return sorted(history_folder(path).glob("*.json"))
