@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from microdet.cli import train
 from microdet.errors import MicrodetError
 
 app = typer.Typer(
@@ -13,6 +14,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(train.train)
+app.command("eval")(train.evaluate)
+app.command()(train.train_gauge)
 
 
 def main() -> None:

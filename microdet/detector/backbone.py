@@ -1,0 +1,35 @@
+"""A timm classifier cut into a stem and the four stages B2..B5, at strides 4, 8, 16 and 32."""
+
+from itertools import pairwise
+from typing import Any
+
+import timm
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+_TIMM_NAMES = {"resnet50": "resnet50.tv_in1k", "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k"}
+
+
+class Backbone(nn.Module):
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        source: Any = timm.create_model(_TIMM_NAMES[name], pretrained=pretrained)
+        if name == "resnet50":
+            self.stem = nn.Sequential(source.conv1, source.bn1, source.act1, source.maxpool)
+            self.stages = nn.ModuleList([source.layer1, source.layer2, source.layer3, source.layer4])
+            self.widths = (256, 512, 1024, 2048)
+        else:
+            self.stem = nn.Sequential(source.conv_stem, source.bn1)
+            self.stages = nn.ModuleList(source.blocks[:4])
+            self.widths = (32, 64, 96, 128)
+
+
+def fold_batch_norm(module: nn.Module) -> None:
+    """Freezes each batch norm by merging it into the convolution before it."""
+    for (conv_name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
+        if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            setattr(module, conv_name, fuse_conv_bn_eval(conv.eval(), norm.eval()))
+            # timm keeps the activation inside some of its norms.
+            setattr(module, norm_name, getattr(norm, "act", nn.Identity()))
+    for child in module.children():
+        fold_batch_norm(child)

@@ -1,0 +1,69 @@
+"""The detector: backbone, (R)FPN, RPN and RoI head.
+
+Images are uint8 RGB of shape (B, H, W, 3), of any size. Class 0 of the probabilities is the background.
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.ops import nms
+
+from microdet.detector import assigners, boxes
+from microdet.detector.backbone import Backbone, fold_batch_norm
+from microdet.detector.pose import decode_pose
+from microdet.detector.rfpn import Pyramid
+from microdet.detector.roi_head import RoiHead
+from microdet.detector.rpn import Rpn, rpn_losses
+from microdet.detector.settings import Architecture
+from microdet.detector.targets import Targets
+
+OUTPUT_NAMES = ("probabilities", "boxes", "rects", "faces", "polarity")
+_PROPOSAL_NMS_IOU = 0.6
+_MIN_OBJECTNESS_LOGIT = -0.5
+
+
+class FasterRcnn(nn.Module):
+    def __init__(self, settings: Architecture, class_count: int, pretrained: bool = False) -> None:
+        super().__init__()
+        self.settings = settings
+        backbone = Backbone(settings.backbone, pretrained)
+        recursive = settings.neck == "rfpn"
+        if recursive or settings.backbone == "resnet50":
+            # Batch statistics differ between the two passes, and ResNet50's batches are too small for them.
+            fold_batch_norm(backbone)
+        self.pyramid = Pyramid(backbone, settings.channels, settings.finest_stride, recursive)
+        self.rpn = Rpn(settings.channels, self.pyramid.strides)
+        self.head = RoiHead(settings, class_count)
+        self.mean: Tensor
+        self.gain: Tensor
+        self.register_buffer("mean", 255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
+        self.register_buffer("gain", 1 / 255 / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
+
+    def _levels(self, images: Tensor) -> list[Tensor]:
+        return self.pyramid((images.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        """`OUTPUT_NAMES` for each proposal in one image. Their number follows the scene and has no cap."""
+        levels = self._levels(image)
+        anchors, logits, deltas = self.rpn(levels)
+        # The best anchor always goes on, so that a blank image needs no path of its own.
+        rows = (logits[0] >= logits.max().clamp(max=_MIN_OBJECTNESS_LOGIT)).nonzero()[:, 0]
+        proposals = boxes.decode(deltas[0, rows], anchors[rows])
+        proposals = proposals[nms(proposals, logits[0, rows], _PROPOSAL_NMS_IOU)]
+        class_logits, refined, outputs = self.head(levels, functional.pad(proposals, (1, 0)))
+        return class_logits.softmax(dim=1), refined, *decode_pose(outputs, proposals)
+
+    def losses(self, images: Tensor, *batch: Targets) -> dict[str, Tensor]:
+        levels = self._levels(images)
+        anchors, logits, deltas = self.rpn(levels)
+        adaptive = partial(assigners.assign_adaptive, min_relax=self.settings.min_relax)
+        assign = adaptive if self.settings.assigner == "adaptive" else assigners.assign_fixed
+        scores, rows = logits.detach().topk(min(400, len(anchors)))
+        candidates = boxes.decode(deltas.detach().take_along_dim(rows[..., None], dim=1), anchors[rows])
+        proposals = [
+            found[nms(found, score, _PROPOSAL_NMS_IOU)[:96]] for found, score in zip(candidates, scores, strict=True)
+        ]
+        first_stage = rpn_losses(anchors, logits, deltas, list(batch), assign)
+        return first_stage | self.head.losses(levels, proposals, list(batch))

@@ -1,0 +1,90 @@
+"""Random crops of a data set's images, with geometric and colour augmentation."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torchvision.transforms import v2
+
+from microdet import geometry
+from microdet.datasets.labels import IGNORE, Labels, Sample
+from microdet.geometry import Floats
+from microdet.images import Rgb, read_image
+from microdet.inference.manifest import LARGEST_PX, LEVEL_STEP
+from microdet.simulation.paint import log_uniform, pick
+from microdet.simulation.scenes import MIN_VISIBLE
+from microdet.training.crops import lengths_px
+
+_CACHE_BYTES = 2**30
+_JITTER = v2.ColorJitter(brightness=0.25, contrast=0.25, saturation=0.3, hue=0.03)
+
+
+class AugmentedCrops:
+    """A `Source`. `scale` is the model's own, at which the images are kept in memory."""
+
+    def __init__(self, samples: list[Sample], scale: float) -> None:
+        self._samples, self._scale = samples, scale
+        self._cache: dict[int, Rgb] = {}
+        self._cached_bytes = 0
+
+    def __call__(self, rng: Generator, side: int) -> tuple[Rgb, Labels]:
+        index = int(rng.integers(len(self._samples)))
+        sample, rgb = self._samples[index], self._image(index)
+        centre, zoom = self._aim(rng, sample, side)
+        # Turning an upright box inflates it, so only oriented labels turn freely.
+        angle = 90 * rng.integers(4) if np.isnan(sample.labels.rects).any() else rng.uniform(0, 360)
+        linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))])
+        affine = np.column_stack([linear, side / 2 - linear @ centre])
+        if zoom < self._scale / 2:
+            rgb = _resized(rgb, zoom / self._scale)
+        linear = linear * np.divide(sample.size_wh, rgb.shape[1::-1])
+        warp = np.column_stack([linear, geometry.to_opencv(affine[:, 2] + linear @ geometry.from_opencv([0, 0]))])
+        crop = cv2.warpAffine(rgb, warp, (side, side), borderValue=cv2.mean(rgb[::8, ::8]))
+        jittered = _JITTER(torch.from_numpy(crop).permute(2, 0, 1)).permute(1, 2, 0).numpy()
+        return jittered, transform_labels(sample.labels, affine, side)
+
+    def _aim(self, rng: Generator, sample: Sample, side: int) -> tuple[Floats, float]:
+        """Mostly near a part of a random class, on the pyramid level that will find it; else anywhere."""
+        centre, zoom = rng.random(2) * sample.size_wh, self._scale
+        parts = sample.labels[sample.labels.classes != IGNORE]
+        if len(parts) and rng.random() < 0.75:
+            row = rng.choice(np.flatnonzero(parts.classes == rng.choice(np.unique(parts.classes))))
+            while lengths_px(parts)[row] * zoom > 1.2 * LARGEST_PX:
+                zoom /= LEVEL_STEP
+            centre = geometry.box_rects(parts.boxes)[row, :2] + rng.uniform(-0.4, 0.4, 2) * side / zoom
+        elif rng.random() < 0.2:
+            zoom /= LEVEL_STEP
+        zoom *= log_uniform(rng, 0.75, 1.33)
+        reach = np.minimum(0.45 * side / zoom, np.divide(sample.size_wh, 2))
+        return np.clip(centre, reach, sample.size_wh - reach), zoom
+
+    def _image(self, index: int) -> Rgb:
+        if (rgb := self._cache.get(index)) is None:
+            rgb = _resized(read_image(self._samples[index].path), self._scale)
+            if self._cached_bytes < _CACHE_BYTES:
+                self._cache[index] = rgb
+                self._cached_bytes += rgb.nbytes
+        return rgb
+
+
+def _resized(rgb: Rgb, scale: float) -> Rgb:
+    size_wh = [max(1, round(side * scale)) for side in rgb.shape[1::-1]]
+    return np.asarray(cv2.resize(rgb, size_wh, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def transform_labels(labels: Labels, affine: Floats, side: int) -> Labels:
+    """The labels in a square crop. Those that it cuts by more than half become ignored regions."""
+    oriented = ~np.isnan(labels.rects[:, 4:5])
+    quads = geometry.transform(geometry.corners(np.where(oriented, labels.rects, geometry.box_rects(labels.boxes))), affine)
+    whole = geometry.bounds(quads)
+    boxes = whole.clip(0, side)
+    visible = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) / np.maximum((whole[:, 2:] - whole[:, :2]).prod(axis=1), 1e-9)
+    return replace(
+        labels,
+        classes=np.where(visible < MIN_VISIBLE, IGNORE, labels.classes),
+        boxes=boxes,
+        rects=np.where(oriented, geometry.rects_from_corners(quads), np.nan),
+        cathodes_deg=geometry.heading_deg(geometry.unit(labels.cathodes_deg) @ affine[:, :2].T),
+    )[visible > 0]

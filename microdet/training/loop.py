@@ -1,0 +1,121 @@
+"""The optimisation loop: a budget, warm-up and cosine decay, a progress bar, and checkpoints that resume."""
+
+import io
+import logging
+import math
+import pickle
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+from torch import Tensor, nn
+
+from microdet.errors import TrainingError
+from microdet.files import write_atomic
+from microdet.training.optimisers import has_fast_bfloat16
+
+CHECKPOINT_FILE = "checkpoint.pt"
+_CHECKPOINT_VERSION = 1
+_WARM_UP = 0.03
+_SAVE_EVERY_S = 60
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Training ends when either is spent. Steps give the same model on a faster machine; minutes do not."""
+
+    minutes: float = math.inf
+    steps: float = math.inf
+
+    def spent(self, seconds: float, steps: int) -> float:
+        return max(seconds / 60 / self.minutes, steps / self.steps)
+
+
+def rate_factor(spent: float) -> float:
+    """Linear warm-up, then cosine decay to zero, over a budget from 0 to 1."""
+    if spent < _WARM_UP:
+        return 0.02 + 0.98 * spent / _WARM_UP
+    return (1 + math.cos(math.pi * (spent - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+
+def fit(
+    model: nn.Module,
+    losses: Callable[..., dict[str, Tensor]],
+    optimisers: list[torch.optim.Optimizer],
+    batches_from: Callable[[int], Iterable[Sequence[Any]]],
+    budget: Budget,
+    folder: Path,
+    run: str,
+) -> dict[str, float]:
+    """Trains in place, and gives the steps and minutes used. `run` tells this run's checkpoint from another's."""
+    device, checkpoint = next(model.parameters()).device, folder / CHECKPOINT_FILE
+    parts: list[Any] = [model, *optimisers]
+    step, seconds = _resume(checkpoint, run, parts)
+    console, totals, saved_step, saved_s = Console(stderr=True), defaultdict[str, float](float), step, seconds
+    columns = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "{task.description}")
+    started = time.monotonic() - seconds
+    model.train()
+    with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=1) as progress:
+        bar = progress.add_task("", total=1)
+        for batch in batches_from(step):
+            if (spent := budget.spent(seconds, step)) >= 1:
+                break
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
+                terms = losses(*(item.to(device) for item in batch))
+            loss = torch.stack(list(terms.values())).sum()
+            if not loss.isfinite():
+                raise TrainingError(f"the loss stopped being finite at step {step}; the last checkpoint is kept")
+            _descend(model, loss, optimisers, rate_factor(spent))
+            step, seconds = step + 1, time.monotonic() - started
+            for name, term in terms.items():
+                totals[name] += term.item()
+            progress.update(bar, completed=spent, description=f"step {step}, loss {loss.item():.3f}")
+            if seconds - saved_s > _SAVE_EVERY_S:
+                means = ", ".join(f"{name} {total / (step - saved_step):.3f}" for name, total in totals.items())
+                console.print(f"{spent:4.0%} step {step}: {means}", soft_wrap=True, highlight=False)
+                _save(checkpoint, run, parts, step, seconds)
+                totals.clear()
+                saved_step, saved_s = step, seconds
+    _save(checkpoint, run, parts, step, seconds)
+    return {"steps": step, "minutes": round(seconds / 60, 1)}
+
+
+def _descend(model: nn.Module, loss: Tensor, optimisers: list[torch.optim.Optimizer], factor: float) -> None:
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), 10, foreach=True)
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = group.setdefault("peak_lr", group["lr"]) * factor
+        optimiser.step()
+    model.zero_grad()
+
+
+def _save(path: Path, run: str, parts: list[Any], step: int, seconds: float) -> None:
+    state = {"version": _CHECKPOINT_VERSION, "run": run, "step": step, "seconds": seconds}
+    buffer = io.BytesIO()
+    torch.save({**state, "parts": [part.state_dict() for part in parts]}, buffer)
+    write_atomic(path, buffer.getvalue())
+
+
+def _resume(path: Path, run: str, parts: list[Any]) -> tuple[int, float]:
+    if not path.exists():
+        return 0, 0.0
+    way_out = "delete it to start again, or choose another --out"
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if (state["version"], state["run"]) != (_CHECKPOINT_VERSION, run):
+            raise TrainingError(f"{path} is from a run with other data or settings; {way_out}")
+        for part, saved in zip(parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
+    except (RuntimeError, EOFError, KeyError, ValueError, pickle.UnpicklingError) as error:
+        raise TrainingError(f"{path} is damaged or does not fit this model; {way_out}") from error
+    log.info("Resuming at step %d", state["step"])
+    return state["step"], state["seconds"]

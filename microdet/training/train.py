@@ -1,0 +1,78 @@
+"""Trains a detector, and leaves a folder that is ready to serve."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from microdet.detector.faster_rcnn import FasterRcnn
+from microdet.detector.settings import VARIANTS
+from microdet.errors import TrainingError
+from microdet.inference.manifest import NETWORK_FILE, DetectorManifest, model_folder
+from microdet.training.crops import Batches
+from microdet.training.export import export_detector
+from microdet.training.loop import CHECKPOINT_FILE, Budget, fit
+from microdet.training.optimisers import best_device, make_optimisers
+from microdet.training.plan import plan_run
+from microdet.training.weights import load_detector
+
+IMAGENET = "imagenet:"
+
+
+def train(dataset: str | Path, out: Path, budget: Budget, start: str | None = None, settings: dict[str, Any] | None = None) -> None:
+    """`start` is a model's name or folder, or `imagenet:` and a name. `settings` are fields of `Architecture`.
+
+    The same call resumes a run that was stopped.
+    """
+    if (out / NETWORK_FILE).exists() and not (out / CHECKPOINT_FILE).exists():
+        raise TrainingError(f"{out} already holds a model; choose another --out, with --from {out} to train it further")
+    device = best_device()
+    on_gpu = device.type == "cuda"
+    start = start or ("resnet50" if on_gpu else "compact")
+    plan = plan_run(dataset)
+    names = [part.name for part in plan.classes]
+    torch.manual_seed(0)
+    if start.startswith(IMAGENET):
+        if (variant := VARIANTS.get(start.removeprefix(IMAGENET))) is None:
+            raise TrainingError(f'"{start}" is unknown; use {" or ".join(IMAGENET + name for name in VARIANTS)}')
+        model = FasterRcnn(variant.changed(settings or {}), len(names), pretrained=True)
+    else:
+        model = load_detector(model_folder(start), names, settings)
+    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    crops = 16 if on_gpu else 4 if model.settings.backbone == "resnet50" else 8
+    batches = Batches(plan.sources, crops * 192**2, workers=torch.get_num_threads() - 1 if on_gpu else 0)
+    out.mkdir(parents=True, exist_ok=True)
+    run = repr((str(dataset), start, names, model.settings))
+    used = fit(model, model.losses, make_optimisers(_rates(model)), batches.starting_at, budget, out, run)
+    manifest = DetectorManifest(
+        name=out.resolve().name,
+        classes=plan.classes,
+        architecture=model.settings.model_dump(),
+        preprocessing=plan.preprocessing,
+        training={"data": Path(dataset).name, "from": Path(start).name, **used},
+    )
+    export_detector(model, out, manifest)
+    (out / CHECKPOINT_FILE).unlink()
+
+
+def _rates(model: FasterRcnn) -> Iterator[tuple[nn.Parameter, float, bool]]:
+    """Freezes what is dear to train and gains little, and gives the rest as rows for `make_optimisers`."""
+    backbone, large = model.pyramid.backbone, model.settings.backbone == "resnet50"
+    if large:
+        backbone.stem.requires_grad_(False)
+        backbone.stages[0].requires_grad_(False)
+    normalised = any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules())
+    for name, weights in model.named_parameters():
+        if weights.ndim == 4 and weights.shape[1] == 1:
+            weights.requires_grad_(False)  # On a CPU, the gradient of depthwise filters takes a third of a step.
+        if not weights.requires_grad:
+            continue
+        if normalised:
+            yield weights, 2e-3, True
+        elif name.startswith("pyramid.backbone"):
+            # Folding the batch norms leaves each layer at a scale of its own, so the rate follows that scale.
+            yield weights, 0.004 * weights.detach().square().mean().sqrt().item(), not large
+        else:
+            yield weights, 7e-4, True
