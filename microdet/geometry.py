@@ -10,9 +10,15 @@ Angles turn from +x towards +y, so the long axis points along (cos, sin):
     v y   `
 """
 
+from itertools import chain
+from typing import TYPE_CHECKING
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 Floats = NDArray[np.floating]
 
@@ -111,3 +117,30 @@ def gaps(first: Floats, second: Floats) -> Floats:
         distances.append(np.linalg.norm(np.maximum(np.abs(local) - half[:, None], 0), axis=2).min(axis=1))
     separation = np.maximum(*separations)
     return np.where(separation > 0, np.minimum(*distances), separation)
+
+
+def near_pairs(rects: Floats, reach: Floats | float = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Ordered pairs of rows, sorted by the first, that include all whose gap is within the first's `reach`."""
+    radii = np.hypot(rects[:, 2], rects[:, 3]) / 2
+    reaches = radii + reach
+    near = _tree(rects).query_ball_point(rects[:, :2], reaches + radii.max(initial=0))
+    first = np.repeat(np.arange(len(rects)), [len(rows) for rows in near])
+    second = np.fromiter(chain.from_iterable(near), np.intp)
+    close = np.hypot(*(rects[first, :2] - rects[second, :2]).T) <= reaches[first] + radii[second]
+    return first[close & (first != second)], second[close & (first != second)]
+
+
+def clearances(rects: Floats) -> Floats:
+    """Each rect's smallest gap to another; infinite for one that is alone."""
+    smallest = np.full(len(rects), np.inf)
+    if len(rects) > 1:
+        nearest_centre = _tree(rects).query(rects[:, :2], k=[2])[0][:, 0]
+        first, second = near_pairs(rects, np.maximum(nearest_centre - rects[:, 2:4].min(axis=1) / 2, 0))
+        np.minimum.at(smallest, first, gaps(rects[first], rects[second]))
+    return smallest
+
+
+def _tree(rects: Floats) -> "KDTree":
+    from scipy.spatial import KDTree  # Slow to import, and many users of this module never need it.
+
+    return KDTree(rects[:, :2])

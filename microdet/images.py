@@ -99,7 +99,9 @@ def _parsed(file: BinaryIO, name: str) -> Iterator[ImageFile.ImageFile]:
 def _decode(file: BinaryIO, name: str) -> Rgb:
     with _parsed(file, name) as image:
         if image.mode in ("F", "I"):
-            raise ImageError(f"{name}: float, signed or 32-bit pixels are not read; save it with 8 or 16 bits")
+            raise ImageError(
+                f"{name}: float, signed or 32-bit pixels are not read; save it with 8 or 16 bits"
+            )
         deep_colour = image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args)
         image.load()
         if deep_colour:

@@ -29,7 +29,9 @@ class PixelPose(Pose):
 
 
 class MicronPose(Pose):
-    sigma: float | None = Field(description="Standard uncertainty of x and of y")
+    sigma: float | None = Field(
+        description="Uncertainty of the centre: about 95% of errors are within twice this"
+    )
     clearance: float | None = Field(description="Gap to the nearest other part; null if there is none")
 
 

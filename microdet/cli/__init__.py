@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from microdet.cli import train
+from microdet.cli import detect, train
 from microdet.errors import MicrodetError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(detect.detect)
 app.command()(train.train)
 app.command("eval")(train.evaluate)
 app.command()(train.train_gauge)

@@ -17,13 +17,17 @@ _DEFAULT_MINUTES = 20
 
 DatasetArgument = Annotated[str, typer.Argument(help="A COCO or YOLO data set, or 'sim' for the simulator.")]
 Out = Annotated[Path, typer.Option(help="Folder for the model. The same command resumes a stopped run.")]
-Minutes = Annotated[float | None, typer.Option(min=0.01, help=f"Time to learn for; {_DEFAULT_MINUTES} by default.")]
+Minutes = Annotated[
+    float | None, typer.Option(min=0.01, help=f"Time to learn for; {_DEFAULT_MINUTES} by default.")
+]
 Steps = Annotated[int | None, typer.Option(min=1, help="Steps to learn for, in place of a time.")]
 
 
 def _require_extra() -> None:
     if not all(map(find_spec, ("torch", "timm", "onnxscript", "faster_coco_eval"))):
-        raise ConfigError('this command needs the training extra. In the checkout, run: pip install ".[train]"')
+        raise ConfigError(
+            'this command needs the training extra. In the checkout, run: pip install ".[train]"'
+        )
 
 
 def _budget(minutes: float | None, steps: int | None) -> "Budget":
@@ -37,12 +41,14 @@ def train(
     dataset: DatasetArgument,
     out: Out,
     start: Annotated[
-        str | None, typer.Option("--from", help="A model's name or folder, imagenet:compact or imagenet:resnet50.")
+        str | None,
+        typer.Option("--from", help="A model's name or folder, imagenet:compact or imagenet:resnet50."),
     ] = None,
     minutes: Minutes = None,
     steps: Steps = None,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A model setting, such as neck=fpn.")
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A model setting, such as neck=fpn."),
     ] = None,
 ) -> None:
     """Train a model, and leave it in a folder that is ready to serve."""
@@ -64,7 +70,9 @@ def train_gauge(out: Out, minutes: Minutes = None, steps: Steps = None) -> None:
 def evaluate(
     dataset: DatasetArgument,
     model: Annotated[str | None, typer.Option(help="A shipped model's name, or a folder.")] = None,
-    split: Annotated[str | None, typer.Option(help="train, val or test; the last of these that exists by default.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="train, val or test; the last of these that exists by default.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a model's boxes on a data set, by COCO's average precision."""

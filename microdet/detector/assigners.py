@@ -39,7 +39,9 @@ def spare_ignored(assignment: Tensor, candidates: Tensor, ignored: Tensor) -> Te
     if not len(ignored):
         return assignment
     sides = candidates[:, None, 2:].minimum(ignored[:, 2:]) - candidates[:, None, :2].maximum(ignored[:, :2])
-    inside = sides.clamp(min=0).prod(dim=2).amax(dim=1) > (candidates[:, 2:] - candidates[:, :2]).prod(dim=1) / 2
+    inside = (
+        sides.clamp(min=0).prod(dim=2).amax(dim=1) > (candidates[:, 2:] - candidates[:, :2]).prod(dim=1) / 2
+    )
     return assignment.masked_fill(inside & (assignment == NEGATIVE), IGNORED)
 
 

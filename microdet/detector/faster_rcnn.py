@@ -38,8 +38,12 @@ class FasterRcnn(nn.Module):
         self.head = RoiHead(settings, class_count)
         self.mean: Tensor
         self.gain: Tensor
-        self.register_buffer("mean", 255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
-        self.register_buffer("gain", 1 / 255 / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
+        self.register_buffer(
+            "mean", 255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False
+        )
+        self.register_buffer(
+            "gain", 1 / 255 / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False
+        )
 
     def _levels(self, images: Tensor) -> list[Tensor]:
         return self.pyramid((images.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
@@ -63,7 +67,8 @@ class FasterRcnn(nn.Module):
         scores, rows = logits.detach().topk(min(400, len(anchors)))
         candidates = boxes.decode(deltas.detach().take_along_dim(rows[..., None], dim=1), anchors[rows])
         proposals = [
-            found[nms(found, score, _PROPOSAL_NMS_IOU)[:96]] for found, score in zip(candidates, scores, strict=True)
+            found[nms(found, score, _PROPOSAL_NMS_IOU)[:96]]
+            for found, score in zip(candidates, scores, strict=True)
         ]
         first_stage = rpn_losses(anchors, logits, deltas, list(batch), assign)
         return first_stage | self.head.losses(levels, proposals, list(batch))

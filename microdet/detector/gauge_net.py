@@ -6,14 +6,22 @@ from torch.nn import functional
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
-    return [nn.Conv2d(inputs, outputs, kernel, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+    return [
+        nn.Conv2d(inputs, outputs, kernel, stride, 1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    ]
 
 
 class GaugeNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.convs = nn.Sequential(
-            *_conv(3, 32, 4, 2), *_conv(32, 48, 3, 2), *_conv(48, 48, 3, 1), *_conv(48, 64, 3, 2), *_conv(64, 64, 3, 1)
+            *_conv(3, 32, 4, 2),
+            *_conv(32, 48, 3, 2),
+            *_conv(48, 48, 3, 1),
+            *_conv(48, 64, 3, 2),
+            *_conv(64, 64, 3, 1),
         )
         self.picture = nn.Linear(64 * 4 * 6, 192)
         self.shape = nn.Linear(3, 192)
@@ -36,7 +44,9 @@ class GaugeNet(nn.Module):
         errors, log_spread = (outputs[:, :5] - truth[:, :5]).abs(), outputs[:, 5:10]
         # Laplace likelihood, weighted by the root of the spread so that hard patches are not given up.
         likelihood = (errors * (-log_spread).exp() + log_spread) * (log_spread.detach() / 2).exp()
-        verdicts = functional.binary_cross_entropy_with_logits(outputs[:, 11:], truth[:, 6:], reduction="none")
+        verdicts = functional.binary_cross_entropy_with_logits(
+            outputs[:, 11:], truth[:, 6:], reduction="none"
+        )
         return {
             "offsets": (fits * (likelihood * likelihood.new_tensor([1, 1, 0.4, 0.4, 1])).sum(dim=1)).mean(),
             "blur": (fits * (outputs[:, 10] - truth[:, 5]).abs()).mean() / 2,

@@ -19,7 +19,11 @@ def add_coarser(fine: Tensor, coarse: Tensor) -> Tensor:
 
 def _conv(inputs: int, outputs: int, kernel: int, normalised: bool) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)) if normalised else nn.Sequential(conv)
+    return (
+        nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+        if normalised
+        else nn.Sequential(conv)
+    )
 
 
 class Fpn(nn.Module):
@@ -46,7 +50,9 @@ class Pyramid(nn.Module):
         self.fpn = Fpn(widths, channels, normalised=not recursive)
         self.feedback = nn.ModuleList(nn.Conv2d(channels, width, 1) for width in widths if recursive)
         for parameter in self.feedback.parameters():
-            nn.init.zeros_(parameter)  # Pass 2 starts as a copy of pass 1, with the pretrained features intact.
+            nn.init.zeros_(
+                parameter
+            )  # Pass 2 starts as a copy of pass 1, with the pretrained features intact.
 
     def forward(self, images: Tensor) -> list[Tensor]:
         # The stages are shared, so they learn from pass 2 alone, which saves a third of a training step.

@@ -38,7 +38,9 @@ class RoiHead(nn.Module):
         refined = boxes.decode(_GAIN * self.box(hidden).float(), rois[:, 1:])
         return self.classes(hidden).float(), refined, self.pose(hidden).float()
 
-    def losses(self, levels: list[Tensor], proposals: list[Tensor], batch: list[Targets]) -> dict[str, Tensor]:
+    def losses(
+        self, levels: list[Tensor], proposals: list[Tensor], batch: list[Targets]
+    ) -> dict[str, Tensor]:
         positive_rois, negative_rois, matched = [], [], []
         for image, (candidates, targets) in enumerate(zip(proposals, batch, strict=True)):
             candidates, assignment = _assign(candidates, targets)
@@ -67,7 +69,9 @@ class RoiHead(nn.Module):
 def smoothed_cross_entropy(logits: Tensor, labels: Tensor, epsilon: float) -> Tensor:
     """`epsilon` is shared among the wrong classes only; torch would share it among all."""
     count = logits.shape[1]
-    total = functional.cross_entropy(logits, labels, label_smoothing=epsilon * count / (count - 1), reduction="sum")
+    total = functional.cross_entropy(
+        logits, labels, label_smoothing=epsilon * count / (count - 1), reduction="sum"
+    )
     return total / max(len(labels), 1)
 
 

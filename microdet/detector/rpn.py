@@ -33,7 +33,9 @@ class Rpn(nn.Module):
         for level, stride in zip(levels, self.strides, strict=True):
             rows, columns = (torch.arange(size, device=level.device) + 0.5 for size in level.shape[2:])
             y, x = torch.meshgrid(rows, columns, indexing="ij")
-            anchors.append(((torch.stack([x, y, x, y], dim=2)[:, :, None] + self.cell_anchors) * stride).view(-1, 4))
+            anchors.append(
+                ((torch.stack([x, y, x, y], dim=2)[:, :, None] + self.cell_anchors) * stride).view(-1, 4)
+            )
             output = self.output(self.hidden(level).relu())
             outputs.append(output.permute(0, 2, 3, 1).reshape(level.shape[0], -1, 5))
         joined = torch.cat(outputs, dim=1).float()
@@ -45,12 +47,16 @@ def rpn_losses(
 ) -> dict[str, Tensor]:
     labels, wanted = torch.full_like(logits, -1), torch.zeros_like(deltas)
     for image, targets in enumerate(batch):
-        assignment = assigners.spare_ignored(assign(box_iou(targets.boxes, anchors)), anchors, targets.ignored)
+        assignment = assigners.spare_ignored(
+            assign(box_iou(targets.boxes, anchors)), anchors, targets.ignored
+        )
         positives, negatives = assigners.sample(assignment, _SAMPLES)
         labels[image, positives], labels[image, negatives] = 1, 0
         wanted[image, positives] = boxes.encode(targets.boxes[assignment[positives]], anchors[positives])
     sampled, positive = labels >= 0, labels == 1
-    objectness = functional.binary_cross_entropy_with_logits(logits[sampled], labels[sampled], reduction="sum")
+    objectness = functional.binary_cross_entropy_with_logits(
+        logits[sampled], labels[sampled], reduction="sum"
+    )
     regression = functional.smooth_l1_loss(deltas[positive], wanted[positive], beta=1 / 9, reduction="sum")
     return {
         "objectness": 2 * objectness / sampled.sum().clamp(min=1),

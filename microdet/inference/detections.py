@@ -33,19 +33,25 @@ class Detections:
     sigma_px: Floats
     blur_px: Floats
     covered: NDArray[np.bool_]
-    """Something lies on the part, or the part on something."""
+    """Something lies on the part."""
     mark: Floats
     """As `polarity`, read by the gauge from this frame."""
 
     def __len__(self) -> int:
         return len(self.scores)
 
+    @property
+    def lengths_px(self) -> Floats:
+        return self.rects[:, 2:4].max(axis=1)
+
     def __getitem__(self, rows: NDArray | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @classmethod
     def joined(cls, groups: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(group, field.name) for group in groups]) for field in fields(cls)))
+        return cls(
+            *(np.concatenate([getattr(group, field.name) for group in groups]) for field in fields(cls))
+        )
 
     def moved(self, affine: Floats) -> Self:
         """The same parts after a 2x3 transform of the picture."""

@@ -91,5 +91,7 @@ class Sampler:
         cos, sin = (geometry.unit(rects[:, 4]) / 2**level).astype(np.float32).T[..., None, None]
         map_x = ((x + along * cos) - across * sin).reshape(-1, COLUMNS)
         map_y = ((y + along * sin) + across * cos).reshape(-1, COLUMNS)
-        strip = cv2.remap(self._levels[level], map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        strip = cv2.remap(
+            self._levels[level], map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
         return strip.reshape(-1, ROWS, COLUMNS, 3)

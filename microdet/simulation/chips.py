@@ -82,7 +82,9 @@ def _terminals(rng: Generator, sheet: Sheet, finish: Finish, cap: float, colour:
     glint = finish.sparkle * (sheet.noise(rng, log_uniform(rng, 12, 60)) + sheet.noise(rng, 14, 3))
     glint += rng.normal(0, 0.1) * sheet.x + rng.normal(0, 0.25) * sheet.y
     crown = np.clip((abs(sheet.x) - 0.5) / cap * 2 + 1, -1, 1) ** 2
-    shine = finish.metal * rng.uniform(0.85, 1.15) * np.maximum(1 + glint - rng.uniform(0, 0.35) * crown, 0.15)
+    shine = (
+        finish.metal * rng.uniform(0.85, 1.15) * np.maximum(1 + glint - rng.uniform(0, 0.35) * crown, 0.15)
+    )
     inner = 0.5 - cap - abs(sheet.x + rng.normal(0, 0.008)) + rng.uniform(0, 0.008) * sheet.noise(rng, 12)
     sheet.fill(inner - 0.015, (0.1, 0.1, 0.1), rng.uniform(0, 0.6) ** 2, soft=0.02)
     sheet.fill(inner, shine[..., None] * tint(rng, colour, 0.015))
@@ -108,7 +110,9 @@ def _resistor(rng: Generator, sheet: Sheet, chip: Chip, finish: Finish) -> Canva
         sheet.fill(sheet.box(0, 0, 0.6, half - rim), coat)
         sheet.fill(sheet.box(0, 0, 0.42 - cap, half * 0.7, 0.04), coat + rng.uniform(0, 0.1), soft=0.05)
         if rng.random() < (0.85 if chip.package in ("0603", "0805") else 0.1):
-            text = pick(rng, ("102", "1002", "473", "0", "220", "4R7", "01C", "331", "5601", "100", "68X", "000"))
+            text = pick(
+                rng, ("102", "1002", "473", "0", "220", "4R7", "01C", "331", "5601", "100", "68X", "000")
+            )
             ink = tint(rng, pick(rng, ((1, 1, 1), (1, 1, 0.75)))) * rng.uniform(0.45, 1.1)
             half_x = (0.5 - cap) * rng.uniform(0.65, 0.92) * min(1, len(text) / 3)
             sheet.write(text, int(rng.integers(1, 5)), half_x, half * rng.uniform(0.45, 0.75), ink)
@@ -143,7 +147,9 @@ def _block(rng: Generator, sheet: Sheet, chip: Chip, finish: Finish) -> Canvas:
     half = sheet.aspect / 2
     sheet.rgb[:] = tint(rng, (1, 1, 1), 0.3 * rng.random()) * log_uniform(rng, 0.08, 1)
     for _ in range(rng.integers(4)):
-        patch = sheet.box(rng.normal(0, 0.2), rng.normal(0, half / 3), rng.uniform(0.03, 0.3), half * rng.random())
+        patch = sheet.box(
+            rng.normal(0, 0.2), rng.normal(0, half / 3), rng.uniform(0.03, 0.3), half * rng.random()
+        )
         sheet.fill(patch, tint(rng, (1, 1, 1), 0.2) * rng.random())
     sheet.grain(rng, rng.uniform(0, 0.1))
     return sheet.box(0, 0, 0.5, half, rng.uniform(0, 0.08))
@@ -152,9 +158,13 @@ def _block(rng: Generator, sheet: Sheet, chip: Chip, finish: Finish) -> Canvas:
 def _led(rng: Generator, sheet: Sheet, chip: Chip, finish: Finish) -> Canvas:
     half, cap = sheet.aspect / 2, rng.uniform(0.12, 0.22)
     plating = _GOLD if rng.random() < 0.65 else _tin(rng)
-    green = tint(rng, pick(rng, ((0.08, 0.5, 0.3), (0.1, 0.5, 0.48), (0.05, 0.3, 0.15), (0.1, 0.12, 0.1))), 0.1)
+    green = tint(
+        rng, pick(rng, ((0.08, 0.5, 0.3), (0.1, 0.5, 0.48), (0.05, 0.3, 0.15), (0.1, 0.12, 0.1))), 0.1
+    )
     kind = pick(rng, ("clear", "clear", "milky", "yellow"))
-    resin = tint(rng, {"clear": (0.9, 0.84, 0.68), "milky": (0.92, 0.9, 0.84), "yellow": (0.95, 0.8, 0.2)}[kind])
+    resin = tint(
+        rng, {"clear": (0.9, 0.84, 0.68), "milky": (0.92, 0.9, 0.84), "yellow": (0.95, 0.8, 0.2)}[kind]
+    )
     sheet.rgb[:] = tint(rng, (0.88, 0.85, 0.74), 0.03) * rng.uniform(0.75, 1.05)
     outline = sheet.box(0, 0, 0.5, half, rng.uniform(0.005, 0.03))
     if chip.face == "side":
@@ -162,14 +172,18 @@ def _led(rng: Generator, sheet: Sheet, chip: Chip, finish: Finish) -> Canvas:
         _terminals(rng, sheet, finish, cap, plating)
         dome = sheet.box(0, 0, 0.5 - cap, half, 0.04) + np.maximum(-sheet.y, 0) * rng.uniform(0, 0.15)
         sheet.fill(sheet.y - (half - board), resin * rng.uniform(0.75, 1))
-        sheet.fill(sheet.box(rng.normal(0, 0.05), half - board - 0.04, 0.06, 0.04), (0.2, 0.15, 0.1), 0.6, 0.03)
+        sheet.fill(
+            sheet.box(rng.normal(0, 0.05), half - board - 0.04, 0.06, 0.04), (0.2, 0.15, 0.1), 0.6, 0.03
+        )
         sheet.fill(sheet.box(0, half - board, 0.5, 0.012), _GOLD, 0.7)
         return np.minimum(dome, sheet.box(0, half - board / 2, 0.5, board / 2, 0.01))
     if chip.face == "down":
         # Makers disagree on which way this mark points, so it carries no polarity.
         way, size = pick(rng, (-1, 1)), rng.uniform(0.1, 0.19)
         arrow = np.maximum(abs(sheet.y) - (size - way * sheet.x) * 0.55, -way * sheet.x - size)
-        tee = np.minimum(sheet.box(way * size * 0.7, 0, 0.045, half * 0.85), sheet.box(0, 0, size, half * 0.25))
+        tee = np.minimum(
+            sheet.box(way * size * 0.7, 0, 0.045, half * 0.85), sheet.box(0, 0, size, half * 0.25)
+        )
         sheet.fill(pick(rng, (arrow, tee)), green)
         _terminals(rng, sheet, finish, cap + 0.06, plating)
     else:
@@ -182,10 +196,14 @@ def _led(rng: Generator, sheet: Sheet, chip: Chip, finish: Finish) -> Canvas:
     return outline
 
 
-def _led_window(rng: Generator, sheet: Sheet, reach: float, kind: str, resin: Canvas, mark: Canvas | None) -> None:
+def _led_window(
+    rng: Generator, sheet: Sheet, reach: float, kind: str, resin: Canvas, mark: Canvas | None
+) -> None:
     """Pads, die and bond wire under the lens. The die's side varies by colour, so only the mark tells polarity."""
     half, way = sheet.aspect / 2, pick(rng, (-1, 1))
-    haze = {"clear": rng.uniform(0.05, 0.4), "milky": rng.uniform(0.55, 0.8), "yellow": rng.uniform(0.75, 1)}[kind]
+    haze = {"clear": rng.uniform(0.05, 0.4), "milky": rng.uniform(0.55, 0.8), "yellow": rng.uniform(0.75, 1)}[
+        kind
+    ]
     soft, die_x, die = 0.05 * haze, way * rng.uniform(0, 0.1), rng.uniform(0.04, 0.08)
     gold = tint(rng, _GOLD) * rng.uniform(0.65, 1.15)
     sheet.fill(sheet.box(way * 0.12, 0, 0.2, half * rng.uniform(0.4, 0.8), 0.04), gold, soft=soft)

@@ -12,7 +12,9 @@ from microdet.simulation.paint import Canvas, Sheet, Sprite, blend, log_uniform,
 def foreign_object(rng: Generator, part_px: float, finish: Finish) -> tuple[Sprite, float, float]:
     """A sprite with its length and width in pixels, sized to lie beside parts of `part_px`."""
     painter, smallest, largest = pick(
-        rng, ((_leaded, 1.2, 2.6),) * 3 + ((_leaded, 2.5, 6), (_moulded, 1.2, 4), (_crumb, 0.25, 1.5), (_ball, 0.3, 2))
+        rng,
+        ((_leaded, 1.2, 2.6),) * 3
+        + ((_leaded, 2.5, 6), (_moulded, 1.2, 4), (_crumb, 0.25, 1.5), (_ball, 0.3, 2)),
     )
     length_px = min(part_px * log_uniform(rng, smallest, largest), 400)
     aspect = 1 if painter is _ball else rng.uniform(0.55, 1)
@@ -42,7 +44,13 @@ def _leaded(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
     body = sheet.box(0, 0, 0.5, half * rng.uniform(0.5, 0.75), 0.02)
     sheet.grain(rng, 0.12)
     if rng.random() < 0.5:
-        sheet.write(pick(rng, ("1AM", "J3Y", "A7", "LM358")), 1, 0.3, half * 0.25, sheet.rgb[0, 0] + rng.uniform(0, 0.4))
+        sheet.write(
+            pick(rng, ("1AM", "J3Y", "A7", "LM358")),
+            1,
+            0.3,
+            half * 0.25,
+            sheet.rgb[0, 0] + rng.uniform(0, 0.4),
+        )
     sheet.fill(-body, _metal(rng, sheet, finish))
     counts = pick(rng, ((1, 2), (2, 3), (2, 3), (3, 3), (2, 2), (4, 4), (8, 8), (10, 10)))
     thick = rng.uniform(0.13, 0.24) / max(*counts, 3)
@@ -59,7 +67,9 @@ def _moulded(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
     outline = sheet.box(0, 0, 0.5, half, 0.03)
     for _ in range(rng.integers(1, 6)):
         patch = sheet.box(rng.uniform(-0.5, 0.5), rng.uniform(-half, half), *rng.uniform(0.04, 0.18, 2), 0.02)
-        sheet.fill(patch, _metal(rng, sheet, finish) if rng.random() < 0.4 else np.full(3, rng.uniform(0, 0.3)))
+        sheet.fill(
+            patch, _metal(rng, sheet, finish) if rng.random() < 0.4 else np.full(3, rng.uniform(0, 0.3))
+        )
         if rng.random() < 0.2:
             outline = np.maximum(outline, -patch)
     sheet.grain(rng, 0.1)
@@ -70,7 +80,9 @@ def _crumb(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
     sheet.rgb[:] = tint(rng, pick(rng, ((1, 1, 1), (1, 0.75, 0.45))), 0.12) * rng.uniform(0.1, 1)
     sheet.grain(rng, rng.uniform(0, 0.25))
     core = sheet.box(0, 0, 0.42, sheet.aspect * rng.uniform(0.15, 0.4), rng.uniform(0.05, 0.4))
-    return np.maximum(core + rng.uniform(0.02, 0.1) * sheet.noise(rng, 5), sheet.box(0, 0, 0.5, sheet.aspect / 2))
+    return np.maximum(
+        core + rng.uniform(0.02, 0.1) * sheet.noise(rng, 5), sheet.box(0, 0, 0.5, sheet.aspect / 2)
+    )
 
 
 def _ball(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
@@ -98,15 +110,22 @@ def mark_tray(rng: Generator, canvas: Canvas, part_px: float) -> None:
             stroke(spot + rng.normal(0, size, (3, 2)), size, int(rng.integers(60, 256)))
     elif kind == "fibres":
         headings = rng.uniform(0, 360) + np.cumsum(rng.normal(0, 18, 30))
-        stroke(start + np.cumsum(geometry.unit(headings), axis=0) * part_px * rng.uniform(0.03, 0.3), part_px / 30)
+        stroke(
+            start + np.cumsum(geometry.unit(headings), axis=0) * part_px * rng.uniform(0.03, 0.3),
+            part_px / 30,
+        )
     elif kind == "scratches":
         for spot in rng.random((rng.integers(2, 20), 2)) * (width, height):
-            stroke(np.array([spot, spot + (way + rng.normal(0, 0.4, 2)) * part_px * rng.uniform(0.5, 5)]), 1, 130)
+            stroke(
+                np.array([spot, spot + (way + rng.normal(0, 0.4, 2)) * part_px * rng.uniform(0.5, 5)]), 1, 130
+            )
     elif kind == "lines":
         bend = geometry.unit(geometry.heading_deg(way) + pick(rng, (0, 60, 90, 120)))
         thickness, span = part_px * log_uniform(rng, 0.05, 0.6), max(width, height)
         for shift in range(pick(rng, (1, 1, 1, 2, 4))):
-            stroke(start + [-way * span, (0, 0), bend * span] + shift * part_px * way[::-1] * (2, -2), thickness)
+            stroke(
+                start + [-way * span, (0, 0), bend * span] + shift * part_px * way[::-1] * (2, -2), thickness
+            )
     elif kind == "letters":
         text = "".join(rng.choice(list("0123456789RCDHIL-+=[]"), 5))
         cv2.putText(mask, text, start.astype(int).tolist(), 0, part_px * rng.uniform(0.01, 0.05), 255, 2)

@@ -28,7 +28,8 @@ def scatter(
             quad = geometry.corners(rect[None])[0]
             near = np.flatnonzero(np.hypot(*(rects[:, :2] - rect[:2]).T) < 0.7 * (rects[:, 2] + size[0]))
             shares = (
-                geometry.shared_area(quad, quads[other]) / min(size.prod(), sizes[other].prod()) for other in near
+                geometry.shared_area(quad, quads[other]) / min(size.prod(), sizes[other].prod())
+                for other in near
             )
             if sum(shares) < (0.45 if luck < stacked else 0.005):
                 rects[index], quads[index] = rect, quad

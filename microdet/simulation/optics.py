@@ -40,7 +40,8 @@ def random_optics(rng: Generator, part_px: float, harsh: bool) -> Optics:
         blur_px=blur_px + (part_px * rng.uniform(0, 0.07) if sometimes(0.25) else 0),
         motion_px=part_px * rng.uniform(0.05, 0.2) if sometimes(0.08) else 0,
         gains_rgb=tuple(
-            tint(rng, (1, 1, 1), 0.11 if harsh else 0.04) * (log_uniform(rng, 0.45, 1.35) if harsh else rng.uniform(0.7, 1.1))
+            tint(rng, (1, 1, 1), 0.11 if harsh else 0.04)
+            * (log_uniform(rng, 0.45, 1.35) if harsh else rng.uniform(0.7, 1.1))
         ),
         saturation=0 if sometimes(0.15) else rng.uniform(0.6 if harsh else 0.85, 1.25),
         vignette=rng.uniform(0, 0.5 if harsh else 0.15),
@@ -61,7 +62,9 @@ def photograph(rng: Generator, canvas: Canvas, optics: Optics) -> Rgb:
     # A monochrome camera has no colour cast; otherwise the cast comes last.
     gains = np.diag(optics.gains_rgb)
     image = cv2.transform(image, gains @ mixing if optics.saturation else mixing @ gains)
-    x, y = (np.linspace(-0.7, 0.7, size, dtype=np.float32) + rng.uniform(-0.3, 0.3) for size in (width, height))
+    x, y = (
+        np.linspace(-0.7, 0.7, size, dtype=np.float32) + rng.uniform(-0.3, 0.3) for size in (width, height)
+    )
     image *= cv2.cvtColor(1 - optics.vignette * 0.6 * (x**2 + y[:, None] ** 2), cv2.COLOR_GRAY2RGB)
     veil = optics.glare * np.maximum(noise(rng, image.shape, (3, 3)), 0) if optics.glare else 0
     cell = rng.uniform(1, 1.7)
@@ -87,5 +90,7 @@ def _streak(length_px: float, angle_deg: float) -> Canvas:
     reach = int(length_px / 2) + 1
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
     cos, sin = geometry.unit(angle_deg)
-    kernel = np.clip(1 - abs(y * cos - x * sin), 0, 1) * np.clip(length_px / 2 + 0.5 - abs(x * cos + y * sin), 0, 1)
+    kernel = np.clip(1 - abs(y * cos - x * sin), 0, 1) * np.clip(
+        length_px / 2 + 0.5 - abs(x * cos + y * sin), 0, 1
+    )
     return (kernel / kernel.sum()).astype(np.float32)

@@ -100,8 +100,12 @@ class Sheet:
     def write(self, text: str, weight: int, half_x: float, half_y: float, colour: Canvas) -> None:
         columns, rows = np.flatnonzero(abs(self.x) < half_x), np.flatnonzero(abs(self.y) < half_y)
         if rows.size and columns.size:
-            ink = cv2.resize(_lettering(text, weight), (columns.size, rows.size), interpolation=cv2.INTER_AREA)
-            blend(self.rgb[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], colour, ink / np.float32(255))
+            ink = cv2.resize(
+                _lettering(text, weight), (columns.size, rows.size), interpolation=cv2.INTER_AREA
+            )
+            blend(
+                self.rgb[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], colour, ink / np.float32(255)
+            )
 
     def cut(self, distance: Canvas, height: float) -> Sprite:
         return Sprite(np.dstack([self.rgb, distance]).astype(np.float32, copy=False), self._margin, height)

@@ -61,7 +61,14 @@ def _cast_shadows(canvas: Canvas, quads: Floats, heights: Floats, length_px: flo
 
 
 def _draw(
-    canvas: Canvas, owners: NDArray, index: int, sprite: Sprite, quad: Floats, length: float, lamp: Lamp, gain: float
+    canvas: Canvas,
+    owners: NDArray,
+    index: int,
+    sprite: Sprite,
+    quad: Floats,
+    length: float,
+    lamp: Lamp,
+    gain: float,
 ) -> None:
     reach = 0.8 * MARGIN * length
     left, top = np.maximum(quad.min(axis=0) - reach - 1, 0).astype(int)
@@ -71,7 +78,9 @@ def _draw(
     near, (far_y, far_x) = sprite.margin, np.subtract(sprite.texels.shape[:2], sprite.margin)
     source = geometry.to_opencv([[near, near], [far_x, near], [far_x, far_y]]).astype(np.float32)
     affine = cv2.getAffineTransform(source, geometry.to_opencv(quad[:3] - (left, top)).astype(np.float32))
-    warped = cv2.warpAffine(sprite.texels, affine, (right - left, bottom - top), borderMode=cv2.BORDER_REPLICATE)
+    warped = cv2.warpAffine(
+        sprite.texels, affine, (right - left, bottom - top), borderMode=cv2.BORDER_REPLICATE
+    )
     distance = warped[..., 3] * length
     slant_x, slant_y = lamp.slant_xy
     towards_lamp = np.array([[0, slant_y, 0], [slant_x, 0, -slant_x], [0, -slant_y, 0]], np.float32) / 4

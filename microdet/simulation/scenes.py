@@ -76,9 +76,16 @@ def random_scene(
 
 
 def _choose_chips(
-    rng: Generator, size_wh: tuple[int, int], um_per_px: float, lengths_px: tuple[float, float], count: int | None, classes: tuple[str, ...]
+    rng: Generator,
+    size_wh: tuple[int, int],
+    um_per_px: float,
+    lengths_px: tuple[float, float],
+    count: int | None,
+    classes: tuple[str, ...],
 ) -> list[Chip]:
-    fitting = tuple(name for name in PACKAGES if lengths_px[0] <= PACKAGES_UM[name][0] / um_per_px <= lengths_px[1])
+    fitting = tuple(
+        name for name in PACKAGES if lengths_px[0] <= PACKAGES_UM[name][0] / um_per_px <= lengths_px[1]
+    )
     if not fitting:
         return []
     packages = tuple(pick(rng, fitting) for _ in range(pick(rng, (1, 1, 2, 3))))
@@ -86,7 +93,9 @@ def _choose_chips(
     if count is None:
         area_px = np.mean([np.prod(PACKAGES_UM[name]) for name in packages]) / um_per_px**2
         most = 24 * max(1, np.prod(size_wh) / 320**2)
-        count = int(min(np.prod(size_wh) * log_uniform(rng, 0.1, 0.55) / area_px, most * rng.uniform(0.3, 1))) + 1
+        count = (
+            int(min(np.prod(size_wh) * log_uniform(rng, 0.1, 0.55) / area_px, most * rng.uniform(0.3, 1))) + 1
+        )
     return [random_chip(rng, pick(rng, labels), pick(rng, packages)) for _ in range(count)]
 
 
@@ -108,7 +117,9 @@ def _set_tray(rng: Generator, size_wh: tuple[int, int], part_px: float) -> tuple
 
 
 def _random_lamp(rng: Generator, harsh: bool) -> Lamp:
-    slant_x, slant_y = geometry.unit(rng.uniform(0, 360)) * pick(rng, (rng.uniform(0, 0.3), rng.uniform(0.3, 1.3)))
+    slant_x, slant_y = geometry.unit(rng.uniform(0, 360)) * pick(
+        rng, (rng.uniform(0, 0.3), rng.uniform(0.3, 1.3))
+    )
     lean_x, lean_y = rng.normal(0, 0.1, 2) * (harsh and rng.random() < 0.4)
     return Lamp(
         slant_xy=(slant_x, slant_y),
@@ -135,7 +146,9 @@ def _label(chips: list[Chip], rects: Floats, owners: np.ndarray, first: int) -> 
         left, top, right, bottom = np.maximum(boxes[row], 0).astype(int)
         window = owners[top : bottom + 1, left : right + 1]
         mask = np.zeros(window.shape, np.uint8)
-        cv2.fillConvexPoly(mask, (geometry.to_opencv(outline - (left, top)) * 16).astype(np.int32), 1, shift=4)
+        cv2.fillConvexPoly(
+            mask, (geometry.to_opencv(outline - (left, top)) * 16).astype(np.int32), 1, shift=4
+        )
         hidden[row] = np.count_nonzero(mask & (window > first + row)) / max(np.count_nonzero(mask), 1)
     classes = np.array([(*CLASSES, BLOCK).index(chip.label) for chip in chips], int)
     labels = Labels(

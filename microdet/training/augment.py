@@ -40,7 +40,9 @@ class AugmentedCrops:
         if zoom < self._scale / 2:
             rgb = _resized(rgb, zoom / self._scale)
         linear = linear * np.divide(sample.size_wh, rgb.shape[1::-1])
-        warp = np.column_stack([linear, geometry.to_opencv(affine[:, 2] + linear @ geometry.from_opencv([0, 0]))])
+        warp = np.column_stack(
+            [linear, geometry.to_opencv(affine[:, 2] + linear @ geometry.from_opencv([0, 0]))]
+        )
         crop = cv2.warpAffine(rgb, warp, (side, side), borderValue=cv2.mean(rgb[::8, ::8]))
         jittered = _JITTER(torch.from_numpy(crop).permute(2, 0, 1)).permute(1, 2, 0).numpy()
         return jittered, transform_labels(sample.labels, affine, side)
@@ -77,10 +79,14 @@ def _resized(rgb: Rgb, scale: float) -> Rgb:
 def transform_labels(labels: Labels, affine: Floats, side: int) -> Labels:
     """The labels in a square crop. Those that it cuts by more than half become ignored regions."""
     oriented = ~np.isnan(labels.rects[:, 4:5])
-    quads = geometry.transform(geometry.corners(np.where(oriented, labels.rects, geometry.box_rects(labels.boxes))), affine)
+    quads = geometry.transform(
+        geometry.corners(np.where(oriented, labels.rects, geometry.box_rects(labels.boxes))), affine
+    )
     whole = geometry.bounds(quads)
     boxes = whole.clip(0, side)
-    visible = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) / np.maximum((whole[:, 2:] - whole[:, :2]).prod(axis=1), 1e-9)
+    visible = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) / np.maximum(
+        (whole[:, 2:] - whole[:, :2]).prod(axis=1), 1e-9
+    )
     return replace(
         labels,
         classes=np.where(visible < MIN_VISIBLE, IGNORE, labels.classes),

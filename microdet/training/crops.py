@@ -38,7 +38,11 @@ def simulated_crop(rng: Generator, side: int) -> tuple[Rgb, Labels]:
 
 
 def lengths_px(labels: Labels) -> Floats:
-    return np.where(np.isnan(labels.rects[:, 2]), (labels.boxes[:, 2:] - labels.boxes[:, :2]).max(axis=1), labels.rects[:, 2])
+    return np.where(
+        np.isnan(labels.rects[:, 2]),
+        (labels.boxes[:, 2:] - labels.boxes[:, :2]).max(axis=1),
+        labels.rects[:, 2],
+    )
 
 
 def to_targets(labels: Labels) -> Targets:
@@ -68,9 +72,14 @@ class Batches(Dataset):
         rng = np.random.default_rng([1, step])
         side = pick(rng, _SIDES)
         crops = [pick(rng, self._sources)(rng, side) for _ in range(max(2, round(self._pixels / side**2)))]
-        return [torch.from_numpy(np.stack([rgb for rgb, _ in crops])), *(to_targets(labels) for _, labels in crops)]
+        return [
+            torch.from_numpy(np.stack([rgb for rgb, _ in crops])),
+            *(to_targets(labels) for _, labels in crops),
+        ]
 
     def starting_at(self, step: int) -> Iterator[list[torch.Tensor | Targets]]:
         context = "spawn" if self._workers else None
         steps = range(step, 2**31)
-        return iter(DataLoader(self, None, sampler=steps, num_workers=self._workers, multiprocessing_context=context))
+        return iter(
+            DataLoader(self, None, sampler=steps, num_workers=self._workers, multiprocessing_context=context)
+        )

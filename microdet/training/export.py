@@ -28,7 +28,10 @@ def export_detector(model: FasterRcnn, folder: Path, manifest: DetectorManifest)
 
 
 def export_gauge(model: GaugeNet, folder: Path, training: dict[str, Any]) -> None:
-    inputs = {"patches": torch.zeros(2, patches.ROWS, patches.COLUMNS, 3, dtype=torch.uint8), "shapes": torch.zeros(2, 3)}
+    inputs = {
+        "patches": torch.zeros(2, patches.ROWS, patches.COLUMNS, 3, dtype=torch.uint8),
+        "shapes": torch.zeros(2, 3),
+    }
     graph = _trace(model, inputs, [{0: "parts"}, {0: "parts"}], ("readings",))
     _write(graph, folder, Manifest(name="gauge", training=training))
 

@@ -65,7 +65,9 @@ def _examples(rng: Generator, scene: Scene) -> tuple[NDArray, NDArray, NDArray]:
     """Patches, their shapes, and the truth in the order of `GaugeNet.losses`."""
     size_wh, centres = scene.rgb.shape[1::-1], scene.labels.rects[:, :2]
     margin = 0.15 * scene.labels.rects[:, 2:3]
-    usable = (scene.labels.classes != IGNORE) & ((centres > margin) & (centres < size_wh - margin)).all(axis=1)
+    usable = (scene.labels.classes != IGNORE) & ((centres > margin) & (centres < size_wh - margin)).all(
+        axis=1
+    )
     rows = np.repeat(np.flatnonzero(usable), _GUESSES_PER_PART)
     labels, count = scene.labels[rows], len(rows)
     truth = labels.rects + np.outer(rng.integers(2, size=count), [0, 0, 0, 0, 180])
@@ -96,7 +98,9 @@ def _examples(rng: Generator, scene: Scene) -> tuple[NDArray, NDArray, NDArray]:
 def _strays(rng: Generator, truth: Floats, size_wh: tuple[int, ...]) -> Floats:
     """Guesses anywhere in the picture, or beside and askew of a part."""
     strays, anywhere = truth.copy(), rng.random(len(truth)) < 0.5
-    strays[:, :2] += geometry.unit(rng.uniform(0, 360, len(truth))) * truth[:, 2:3] * rng.random((len(truth), 1))
+    strays[:, :2] += (
+        geometry.unit(rng.uniform(0, 360, len(truth))) * truth[:, 2:3] * rng.random((len(truth), 1))
+    )
     strays[anywhere, :2] = rng.random((anywhere.sum(), 2)) * size_wh
     strays[:, 4] += rng.uniform(-90, 90, len(truth)) * rng.integers(2, size=len(truth))
     return strays

@@ -63,7 +63,9 @@ def fit(
     columns = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "{task.description}")
     started = time.monotonic() - seconds
     model.train()
-    with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=1) as progress:
+    with Progress(
+        *columns, console=console, disable=not console.is_terminal, refresh_per_second=1
+    ) as progress:
         bar = progress.add_task("", total=1)
         for batch in batches_from(step):
             if (spent := budget.spent(seconds, step)) >= 1:
@@ -72,14 +74,18 @@ def fit(
                 terms = losses(*(item.to(device) for item in batch))
             loss = torch.stack(list(terms.values())).sum()
             if not loss.isfinite():
-                raise TrainingError(f"the loss stopped being finite at step {step}; the last checkpoint is kept")
+                raise TrainingError(
+                    f"the loss stopped being finite at step {step}; the last checkpoint is kept"
+                )
             _descend(model, loss, optimisers, rate_factor(spent))
             step, seconds = step + 1, time.monotonic() - started
             for name, term in terms.items():
                 totals[name] += term.item()
             progress.update(bar, completed=spent, description=f"step {step}, loss {loss.item():.3f}")
             if seconds - saved_s > _SAVE_EVERY_S:
-                means = ", ".join(f"{name} {total / (step - saved_step):.3f}" for name, total in totals.items())
+                means = ", ".join(
+                    f"{name} {total / (step - saved_step):.3f}" for name, total in totals.items()
+                )
                 console.print(f"{spent:4.0%} step {step}: {means}", soft_wrap=True, highlight=False)
                 _save(checkpoint, run, parts, step, seconds)
                 totals.clear()

@@ -31,4 +31,7 @@ def make_optimisers(groups: Iterable[tuple[nn.Parameter, float, bool]]) -> list[
             muon.append(group | {"lr": 2 * rate})
         else:
             adam.append(group)
-    return [torch.optim.AdamW(adam, betas=(0.9, 0.99), fused=True), Muon(muon or [{"params": []}], nesterov=True)]
+    return [
+        torch.optim.AdamW(adam, betas=(0.9, 0.99), fused=True),
+        Muon(muon or [{"params": []}], nesterov=True),
+    ]

@@ -15,7 +15,9 @@ from microdet.training.augment import AugmentedCrops
 from microdet.training.crops import Source, lengths_px, simulated_crop
 
 SIMULATOR = "sim"
-_SIMULATED_CLASSES = [PartClass(name=name, oriented=True, has_face=name != "capacitor", polar=name == "led") for name in CLASSES]
+_SIMULATED_CLASSES = [
+    PartClass(name=name, oriented=True, has_face=name != "capacitor", polar=name == "led") for name in CLASSES
+]
 _BEST_LENGTHS_PX = (28, 56)
 
 log = logging.getLogger(__name__)
@@ -56,7 +58,9 @@ def plan_run(dataset: str | Path) -> Plan:
     median_px = np.median(np.concatenate([lengths_px(labels) for labels in parts]))
     scale = 1 if keeps_simulated else min(np.clip(median_px, *_BEST_LENGTHS_PX) / median_px, 2)
     crops = AugmentedCrops([_renumbered(sample, indices) for sample in samples], scale)
-    return Plan(classes, Preprocessing(scale=scale), (crops, crops, simulated_crop) if keeps_simulated else (crops,))
+    return Plan(
+        classes, Preprocessing(scale=scale), (crops, crops, simulated_crop) if keeps_simulated else (crops,)
+    )
 
 
 def _abilities(name: str, examples: list[Labels]) -> PartClass:
@@ -71,4 +75,6 @@ def _abilities(name: str, examples: list[Labels]) -> PartClass:
 
 def _renumbered(sample: Sample, indices: list[int]) -> Sample:
     # IGNORE is -1, so it looks itself up at the end.
-    return replace(sample, labels=replace(sample.labels, classes=np.array([*indices, IGNORE])[sample.labels.classes]))
+    return replace(
+        sample, labels=replace(sample.labels, classes=np.array([*indices, IGNORE])[sample.labels.classes])
+    )

@@ -21,13 +21,21 @@ from microdet.training.weights import load_detector
 IMAGENET = "imagenet:"
 
 
-def train(dataset: str | Path, out: Path, budget: Budget, start: str | None = None, settings: dict[str, Any] | None = None) -> None:
+def train(
+    dataset: str | Path,
+    out: Path,
+    budget: Budget,
+    start: str | None = None,
+    settings: dict[str, Any] | None = None,
+) -> None:
     """`start` is a model's name or folder, or `imagenet:` and a name. `settings` are fields of `Architecture`.
 
     The same call resumes a run that was stopped.
     """
     if (out / NETWORK_FILE).exists() and not (out / CHECKPOINT_FILE).exists():
-        raise TrainingError(f"{out} already holds a model; choose another --out, with --from {out} to train it further")
+        raise TrainingError(
+            f"{out} already holds a model; choose another --out, with --from {out} to train it further"
+        )
     device = best_device()
     on_gpu = device.type == "cuda"
     start = start or ("resnet50" if on_gpu else "compact")
@@ -36,7 +44,9 @@ def train(dataset: str | Path, out: Path, budget: Budget, start: str | None = No
     torch.manual_seed(0)
     if start.startswith(IMAGENET):
         if (variant := VARIANTS.get(start.removeprefix(IMAGENET))) is None:
-            raise TrainingError(f'"{start}" is unknown; use {" or ".join(IMAGENET + name for name in VARIANTS)}')
+            raise TrainingError(
+                f'"{start}" is unknown; use {" or ".join(IMAGENET + name for name in VARIANTS)}'
+            )
         model = FasterRcnn(variant.changed(settings or {}), len(names), pretrained=True)
     else:
         model = load_detector(model_folder(start), names, settings)
@@ -66,7 +76,9 @@ def _rates(model: FasterRcnn) -> Iterator[tuple[nn.Parameter, float, bool]]:
     normalised = any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules())
     for name, weights in model.named_parameters():
         if weights.ndim == 4 and weights.shape[1] == 1:
-            weights.requires_grad_(False)  # On a CPU, the gradient of depthwise filters takes a third of a step.
+            weights.requires_grad_(
+                False
+            )  # On a CPU, the gradient of depthwise filters takes a third of a step.
         if not weights.requires_grad:
             continue
         if normalised:

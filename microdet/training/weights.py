@@ -17,7 +17,9 @@ QUANTISED, STEP = "_quantized", "_scale"
 """Name endings of a weight's 8-bit values and of each output channel's step."""
 
 
-def load_detector(folder: Path, class_names: list[str] | None = None, settings: dict[str, Any] | None = None) -> FasterRcnn:
+def load_detector(
+    folder: Path, class_names: list[str] | None = None, settings: dict[str, Any] | None = None
+) -> FasterRcnn:
     """With `class_names`, a class keeps its weights where the model knows its name and starts afresh where not."""
     manifest, network = read_model(folder, DetectorManifest)
     known = [part.name.casefold() for part in manifest.classes]

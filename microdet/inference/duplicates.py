@@ -1,0 +1,35 @@
+"""Tells a second sighting of a part from its neighbour, by outline where there is one."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microdet import geometry
+from microdet.inference.detections import Detections
+
+_SAME_IOU = 0.45
+_MOST_HIDDEN = 0.6
+"""Of a rect by better ones together. A ghost between two neighbours overlaps neither very much."""
+_WHOLE_TO_DETAIL = 2.5
+_SURE_SCORE = 0.8
+
+
+def distinct(found: Detections) -> NDArray[np.intp]:
+    """The rows to keep, best first."""
+    quads, areas = geometry.corners(found.rects), found.rects[:, 2:4].prod(axis=1)
+    first, second = geometry.near_pairs(found.rects)
+    shared = np.array(
+        [geometry.shared_area(quads[one], quads[other]) for one, other in zip(first, second, strict=True)]
+    )
+    solid = found.oriented[first] & found.oriented[second]
+    same = shared > _SAME_IOU * (areas[first] + areas[second] - shared)
+    hidden = np.where(same, 1, solid * shared / areas[first])
+    # A die or a digit within a large part can look like a small part, and score higher than the whole.
+    detail = solid & (hidden > 0.8) & (areas[second] > _WHOLE_TO_DETAIL * areas[first])
+    eligible = np.ones(len(found), bool)
+    eligible[first[detail & (found.scores[second] > _SURE_SCORE)]] = False
+    starts, kept = np.searchsorted(first, np.arange(len(found) + 1)), np.zeros(len(found), bool)
+    order = np.argsort(-found.scores, kind="stable")
+    for row in order[eligible[order]]:
+        pairs = slice(starts[row], starts[row + 1])
+        kept[row] = hidden[pairs] @ kept[second[pairs]] < _MOST_HIDDEN
+    return order[kept[order]]

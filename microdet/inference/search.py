@@ -1,0 +1,106 @@
+"""Searches a frame of any size for parts of any size, by scaling and tiling."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise, product
+
+import cv2
+import numpy as np
+
+from microdet.geometry import Floats
+from microdet.images import Rgb
+from microdet.inference.detections import Detections
+from microdet.inference.duplicates import distinct
+from microdet.inference.manifest import LARGEST_PX, LEVEL_STEP
+from microdet.inference.network import Network
+
+_TILE_PX = 1280
+_KEPT_LENGTHS_PX = (24, 1.35 * LARGEST_PX)
+"""What one level answers for. Neighbouring levels overlap, and the finest has no lower limit."""
+_SMALL_PX = 22
+"""Parts shorter than this get a closer look."""
+_SMALLEST_PART_PX = 28
+_LEAST_SEARCH_PIXELS = 640 * 480
+_SEAM_PX = 6
+
+
+def search(
+    network: Network, rgb: Rgb, um_per_px: float | None = None, min_score: float | None = None
+) -> Detections:
+    """Each part once, best first, in the frame's pixels."""
+    min_score = min_score or network.manifest.score_threshold
+    height, width = rgb.shape[:2]
+    whole = np.array([0, 0, width, height])
+    native, smallest_um = (
+        network.manifest.preprocessing.scale,
+        network.manifest.preprocessing.smallest_part_um,
+    )
+    scale = native
+    if um_per_px and smallest_um:
+        needed = max(
+            _SMALLEST_PART_PX * um_per_px / smallest_um, math.sqrt(_LEAST_SEARCH_PIXELS / (width * height))
+        )
+        scale = min(native, needed)
+    finest = _scan(network, rgb, whole, scale, min_score)
+    sure = finest[finest.scores >= network.manifest.score_threshold]
+    if scale < native and (not len(sure) or sure.lengths_px.min() * scale < _SMALL_PX):
+        # The calibration promised larger parts than these, so it cannot be trusted to save work.
+        return search(network, rgb, None, min_score)
+    levels = [(finest, scale)]
+    if len(small := sure.boxes[sure.lengths_px * scale < _SMALL_PX]):
+        margin = 2 * _SMALL_PX / scale
+        region = np.concatenate([small[:, :2].min(axis=0) - margin, small[:, 2:].max(axis=0) + margin])
+        region = region.clip(0, [width, height] * 2).astype(int)
+        levels.insert(0, (_scan(network, rgb, region, 2 * scale, min_score), 2 * scale))
+    while max(width, height) * scale > _KEPT_LENGTHS_PX[1]:
+        scale /= LEVEL_STEP
+        levels.append((_scan(network, rgb, whole, scale, min_score), scale))
+    kept = []
+    for index, (found, scale) in enumerate(levels):
+        shortest = 0 if index == 0 else _SMALL_PX if scale >= native else _KEPT_LENGTHS_PX[0]
+        kept.append(
+            found[(found.lengths_px * scale >= shortest) & (found.lengths_px * scale < _KEPT_LENGTHS_PX[1])]
+        )
+    found = Detections.joined(kept)
+    found = replace(found, boxes=found.boxes.clip(0, [width, height] * 2))
+    found = found[(found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)]
+    return found[distinct(found)]
+
+
+def _scan(network: Network, rgb: Rgb, region: np.ndarray, scale: float, min_score: float) -> Detections:
+    """One level, in tiles. A part belongs to the tile that has its centre furthest inside."""
+    left, top, right, bottom = region.tolist()
+    size_wh = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
+    picture = _resized(rgb[top:bottom, left:right], size_wh)
+    found = []
+    for (columns, own_x), (rows, own_y) in product(*map(_tiles, size_wh)):
+        tile = network(picture[rows, columns], min_score).moved(_affine(1, 1, columns.start, rows.start))
+        x, y = tile.rects[:, :2].T
+        found.append(tile[(own_x[0] < x) & (x < own_x[1]) & (own_y[0] < y) & (y < own_y[1])])
+    joined = Detections.joined(found).moved(
+        _affine((right - left) / size_wh[0], (bottom - top) / size_wh[1], left, top)
+    )
+    # Where the region ends inside the frame, what it cuts is left to the level that sees it whole.
+    inner = np.array([left > 0, top > 0, right < rgb.shape[1], bottom < rgb.shape[0]])
+    return joined[~(inner & ((joined.boxes - region) * [1, 1, -1, -1] < _SEAM_PX / scale)).any(axis=1)]
+
+
+def _resized(rgb: Rgb, size_wh: tuple[int, int]) -> Rgb:
+    """Halves while that is not too far, which is as clean as averaging areas and much quicker."""
+    while rgb.shape[1] > 2 * size_wh[0] and rgb.shape[0] > 2 * size_wh[1]:
+        rgb = np.asarray(cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2)), np.uint8)
+    return rgb if rgb.shape[1::-1] == size_wh else np.asarray(cv2.resize(rgb, size_wh), np.uint8)
+
+
+def _tiles(size: int) -> Iterator[tuple[slice, tuple[float, float]]]:
+    """Along one axis: each tile, and the span of the centres that it answers for."""
+    reach = math.ceil(_KEPT_LENGTHS_PX[1] * 0.6)
+    seams = np.linspace(0, size, math.ceil(size / _TILE_PX) + 1).astype(int).tolist()
+    for start, end in pairwise(seams):
+        own = (start - _SEAM_PX if start else -math.inf, end + _SEAM_PX if end < size else math.inf)
+        yield slice(max(start - reach, 0), end + reach), own
+
+
+def _affine(scale_x: float, scale_y: float, left: float, top: float) -> Floats:
+    return np.array([[scale_x, 0, left], [0, scale_y, top]])
