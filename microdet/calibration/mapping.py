@@ -19,7 +19,7 @@ def checked_scale(um_per_px: float) -> float:
     least, most = _SCALE_LIMITS_UM_PER_PX
     if not least <= um_per_px <= most:
         raise CalibrationError(
-            f"the scale must be a positive number of microns per pixel ({least:g} to {most:g}), got {um_per_px}"
+            f"the scale must be positive ({least:g} to {most:g} microns per pixel), got {um_per_px}"
         )
     return um_per_px
 

@@ -142,7 +142,7 @@ class Calibration(Record):
         return {numbered[low]: 1 - share, numbered[high]: share}
 
     def centre_shift_um(self, zoom: str | None, reference: str) -> tuple[Floats, float]:
-        """Where the image centre of `zoom` lies in the picture of `reference`, and the uncertainty of that."""
+        """Where the image centre of `zoom` lies in the picture of `reference`, and its uncertainty."""
         shares, origin = self.shares(zoom), self.shares(reference)
         if shares == origin:
             return np.zeros(2), 0

@@ -36,6 +36,11 @@ def load_calibration(path: Path) -> Calibration:
         ) from error
 
 
+def load_if_present(path: Path) -> Calibration | None:
+    """None if the file is yet to be made. A damaged one is an error, so that it is not written over."""
+    return load_calibration(path) if path.exists() and path.stat().st_size else None
+
+
 def save_calibration(path: Path, calibration: Calibration) -> None:
     path = path.resolve()  # A link stays a link.
     try:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from microdet.cli import detect, train
+from microdet.cli import calibrate, detect, train
 from microdet.errors import MicrodetError
 
 app = typer.Typer(
@@ -15,6 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(detect.detect)
+app.command()(calibrate.calibrate)
+app.add_typer(calibrate.calibration_app, name="calibration")
 app.command()(train.train)
 app.command("eval")(train.evaluate)
 app.command()(train.train_gauge)
