@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from microdet.cli import calibrate, detect, train
+from microdet.cli import calibrate, cameras, detect, train
 from microdet.errors import MicrodetError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(detect.detect)
 app.command()(calibrate.calibrate)
 app.add_typer(calibrate.calibration_app, name="calibration")
+app.command()(cameras.cameras)
 app.command()(train.train)
 app.command("eval")(train.evaluate)
 app.command()(train.train_gauge)
