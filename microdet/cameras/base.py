@@ -44,7 +44,7 @@ class Region(BaseModel):
 
 
 class CameraSettings(BaseModel):
-    """Null leaves a setting as it is; read back, it means that the camera has no such setting."""
+    """Null leaves a setting as it is; read back, it means that the camera lacks it or sets it itself."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -62,6 +62,13 @@ class CameraSettings(BaseModel):
 
     def updated(self, changes: "CameraSettings") -> "CameraSettings":
         return self.model_copy(update=changes.given() | {"nodes": self.nodes | changes.nodes})
+
+    def as_in_force(self, actual: "CameraSettings") -> "CameraSettings":
+        """The settings given here with the camera's values: one change can alter another, as binning a region."""
+        nodes = {name: actual.nodes.get(name, value) for name, value in self.nodes.items()}
+        return self.model_copy(
+            update={name: getattr(actual, name) for name in self.given()} | {"nodes": nodes}
+        )
 
     def allow_only(self, *names: str, camera: str) -> None:
         if others := [name for name in self.given() if name not in names]:

@@ -2,20 +2,30 @@
 
 import logging
 import math
+import os
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 import cv2
 
-from microdet.cameras.base import CameraSettings, Frame
-from microdet.errors import CameraError, ImageError
+from microdet.cameras.base import Camera, CameraSettings, Frame
+from microdet.errors import CameraError, ConfigError, ImageError
 from microdet.images import MAX_PIXELS, SUFFIXES, Rgb, read_image, to_rgb
 from microdet.sensor import Sensor
 
 IMAGES_PER_S = 5.0
+# FFmpeg would also play a text file, and fetch what a playlist names.
+VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv")
 
 log = logging.getLogger(__name__)
+
+
+def open_playback(path: Path) -> Camera:
+    try:
+        return VideoPlayback(path) if path.suffix.lower() in VIDEO_SUFFIXES else ImagePlayback(path)
+    except CameraError as error:
+        raise ConfigError(str(error)) from error
 
 
 class _Playback(ABC):
@@ -108,6 +118,9 @@ class VideoPlayback(_Playback):
     """Every frame in turn, no faster than the video's own rate."""
 
     def __init__(self, path: Path) -> None:
+        # Or a damaged file fills the log, on every round.
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         self._video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
         rate = self._video.get(cv2.CAP_PROP_FPS)
         super().__init__(path, rate if math.isfinite(rate) and rate > 0 else IMAGES_PER_S)
@@ -130,5 +143,5 @@ class VideoPlayback(_Playback):
             self._rewind()
             ok, bgr = self._video.read()
         if not ok:
-            raise CameraError(f"{self.name}: not an image or a video that can be played, or damaged")
+            raise CameraError(f"{self.name}: not a video, or a damaged one")
         return to_rgb(bgr[..., ::-1]), self.name

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from microdet.cameras.base import Camera, CameraSettings, Frame
-from microdet.errors import CameraError, ConfigError, MicrodetError
+from microdet.errors import CameraError, ConfigError
 
-RETRY_S = 0.5
+FIRST_RETRY_S = 0.2
+LONGEST_RETRY_S = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Supervisor:
     def apply(self, changes: CameraSettings) -> None:
         with self._borrowed() as camera:
             camera.apply(changes)
-            self._wanted = self._wanted.updated(changes)
+            self._wanted = self._wanted.updated(changes).as_in_force(camera.settings())
 
     def close(self) -> None:
         self._closing.set()
@@ -90,7 +91,7 @@ class Supervisor:
                 self._connected.clear()
                 raise
 
-    def _report(self, error: MicrodetError) -> None:
+    def _report(self, error: Exception) -> None:
         if str(error) != self.error:
             log.warning("no camera: %s", error)
         self.error = str(error)
@@ -116,15 +117,18 @@ class Supervisor:
             camera.close()
 
     def _keep_connected(self) -> None:
-        while not self._closing.wait(RETRY_S):
+        pause_s = FIRST_RETRY_S
+        while not self._closing.wait(pause_s):
             if self._connected.is_set():
                 continue
             self._disconnect()
             try:
                 self._connect()
-            except (CameraError, ConfigError) as error:
+            except (CameraError, ConfigError, OSError) as error:
                 self._report(error)
+                pause_s = min(2 * pause_s, LONGEST_RETRY_S)
             else:
+                pause_s = FIRST_RETRY_S
                 self.reconnections += 1
                 log.info("%s is connected", self.name)
         self._disconnect()

@@ -12,7 +12,8 @@ from microdet.errors import CameraError
 
 def cameras(
     cti: Annotated[
-        list[Path] | None, typer.Option(help="A GenTL producer to use in place of those on GENICAM_GENTL64_PATH.")
+        list[Path] | None,
+        typer.Option(help="A GenTL producer to use in place of those on GENICAM_GENTL64_PATH."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
 ) -> None:
@@ -33,7 +34,9 @@ def cameras(
     titles = ("--camera", "id", "vendor", "model", "transport", "state", "producer")
     table = Table(*(Column(title, overflow="fold") for title in titles), box=None)
     for d in devices:
-        table.add_row(d.name, d.id, d.vendor, d.model, d.transport, "free" if d.available else "in use", d.cti.name)
+        table.add_row(
+            d.name, d.id, d.vendor, d.model, d.transport, "free" if d.available else "in use", d.cti.name
+        )
     console = Console(markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 1000
