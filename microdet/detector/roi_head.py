@@ -53,17 +53,19 @@ class RoiHead(nn.Module):
         rois, count = torch.cat(positive_rois + negative_rois), len(classes)
         logits, refined, outputs = self(levels, rois)
         labels = functional.pad(classes + 1, (0, len(rois) - count))
+        regression = box_loss(self.settings.box_loss, refined[:count], true_boxes, rois[:count, 1:])
         return {
             "class": 2 * smoothed_cross_entropy(logits, labels, self.settings.label_smoothing),
-            "box": self._box_loss(refined[:count], true_boxes, rois[:count, 1:]) / max(count, 1),
+            "box": 2 * regression / max(count, 1),
             **pose.pose_losses(outputs[:count], rois[:count, 1:], *poses),
         }
 
-    def _box_loss(self, refined: Tensor, truth: Tensor, proposals: Tensor) -> Tensor:
-        if self.settings.box_loss == "ciou":
-            return 2 * complete_box_iou_loss(refined, truth, reduction="sum")
-        deltas, wanted = boxes.encode(refined, proposals), boxes.encode(truth, proposals)
-        return 2 * functional.smooth_l1_loss(deltas, wanted, beta=1 / 9, reduction="sum")
+
+def box_loss(kind: str, refined: Tensor, truth: Tensor, proposals: Tensor) -> Tensor:
+    if kind == "ciou":
+        return complete_box_iou_loss(refined, truth, reduction="sum")
+    deltas, wanted = boxes.encode(refined, proposals), boxes.encode(truth, proposals)
+    return functional.smooth_l1_loss(deltas, wanted, beta=1 / 9, reduction="sum")
 
 
 def smoothed_cross_entropy(logits: Tensor, labels: Tensor, epsilon: float) -> Tensor:

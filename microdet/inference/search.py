@@ -83,7 +83,8 @@ def _scan(network: Network, rgb: Rgb, region: np.ndarray, scale: float, min_scor
     )
     # Where the region ends inside the frame, what it cuts is left to the level that sees it whole.
     inner = np.array([left > 0, top > 0, right < rgb.shape[1], bottom < rgb.shape[0]])
-    return joined[~(inner & ((joined.boxes - region) * [1, 1, -1, -1] < _SEAM_PX / scale)).any(axis=1)]
+    cut = inner & ((joined.boxes - region) * [1, 1, -1, -1] < _SEAM_PX / scale)
+    return joined[~np.any(cut, axis=1)]
 
 
 def _resized(rgb: Rgb, size_wh: tuple[int, int]) -> Rgb:

@@ -50,8 +50,8 @@ def describe(
     clearances = geometry.clearances(rects)
     overlapped = found.covered | (clearances < -_TOUCHING * rects[:, 2])
     needed = np.maximum(_TOUCHING * rects[:, 2], rules.clearance_um if mapping else 0)
-    flags: dict[PartFlag, NDArray[np.bool_]] = {
-        "cut_by_edge": ((quads < 1) | (quads > np.subtract(size_wh, 1))).any(axis=(1, 2)),
+    flags: dict[PartFlag, NDArray] = {
+        "cut_by_edge": np.any((quads < 1) | (quads > np.subtract(size_wh, 1)), axis=(1, 2)),
         "overlapped": overlapped,
         "out_of_focus": found.blur_px > 1 + 0.03 * found.rects[:, 2],
         "on_edge": found.faces == "side",

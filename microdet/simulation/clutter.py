@@ -34,7 +34,9 @@ def tool(rng: Generator, length_px: float, aspect: float) -> Sprite:
 
 
 def _metal(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
-    shine = finish.metal * np.maximum(0.85 + 0.35 * sheet.noise(rng, log_uniform(rng, 8, 30)), 0.1)
+    shine: np.ndarray = finish.metal * np.maximum(
+        0.85 + 0.35 * sheet.noise(rng, log_uniform(rng, 8, 30)), 0.1
+    )
     return shine[..., None] * tint(rng, pick(rng, ((1, 1, 1), (1, 0.92, 0.72))))
 
 
@@ -66,7 +68,8 @@ def _moulded(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
     half = sheet.aspect / 2
     outline = sheet.box(0, 0, 0.5, half, 0.03)
     for _ in range(rng.integers(1, 6)):
-        patch = sheet.box(rng.uniform(-0.5, 0.5), rng.uniform(-half, half), *rng.uniform(0.04, 0.18, 2), 0.02)
+        x, y = rng.uniform(-0.5, 0.5), rng.uniform(-half, half)
+        patch = sheet.box(x, y, rng.uniform(0.04, 0.18), rng.uniform(0.04, 0.18), 0.02)
         sheet.fill(
             patch, _metal(rng, sheet, finish) if rng.random() < 0.4 else np.full(3, rng.uniform(0, 0.3))
         )

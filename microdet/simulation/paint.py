@@ -79,7 +79,7 @@ class Sheet:
         self.rgb[:] = colour
 
     def _centres(self, count: int) -> Canvas:
-        return (np.arange(-self._margin, count + self._margin, dtype=np.float32) + 0.5) / count - 0.5
+        return ((np.arange(-self._margin, count + self._margin) + 0.5) / count - 0.5).astype(np.float32)
 
     def box(self, x: float, y: float, half_x: float, half_y: float, radius: float = 0) -> Canvas:
         """The signed distance to a box with rounded corners."""

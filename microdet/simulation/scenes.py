@@ -1,5 +1,6 @@
 """Random scenes with exact labels: the training data, and the truth for tests."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -18,6 +19,7 @@ from microdet.simulation.optics import photograph, random_optics
 from microdet.simulation.paint import Canvas, blend, log_uniform, pick
 from microdet.simulation.render import Lamp, render
 
+ZOOMS_UM_PER_PX = {"high": 4, "middle": 10, "low": 25}
 MIN_VISIBLE = 0.45
 """A part of which less shows is neither to be found nor a false alarm."""
 
@@ -73,6 +75,14 @@ def random_scene(
     optics = random_optics(rng, part_px, harsh)
     labels, hidden = _label(chips, rects[rows], owners, rows.start)
     return Scene(photograph(rng, canvas, optics), labels, hidden, optics.total_blur_px)
+
+
+def unseen_scenes(zoom: str, count: int, harsh: bool = False) -> Iterator[Scene]:
+    """640x480 scenes with parts of up to half the frame, from seeds that no training run uses."""
+    um_per_px = ZOOMS_UM_PER_PX[zoom]
+    for index in range(count):
+        rng = np.random.default_rng([2, um_per_px, harsh, index])
+        yield random_scene(rng, (640, 480), um_per_px, harsh=harsh, lengths_px=(12, 320))
 
 
 def _choose_chips(
@@ -142,14 +152,14 @@ def _label(chips: list[Chip], rects: Floats, owners: np.ndarray, first: int) -> 
         area, outline = cv2.intersectConvexConvex(quad, frame)
         if area < 2:
             continue
-        boxes[row], inside[row] = geometry.bounds(outline[:, 0]), area / rects[row, 2:4].prod()
+        boxes[row], inside[row] = geometry.bounds(outline[:, 0].astype(float)), area / rects[row, 2:4].prod()
         left, top, right, bottom = np.maximum(boxes[row], 0).astype(int)
         window = owners[top : bottom + 1, left : right + 1]
         mask = np.zeros(window.shape, np.uint8)
         cv2.fillConvexPoly(
             mask, (geometry.to_opencv(outline - (left, top)) * 16).astype(np.int32), 1, shift=4
         )
-        hidden[row] = np.count_nonzero(mask & (window > first + row)) / max(np.count_nonzero(mask), 1)
+        hidden[row] = (mask & (window > first + row)).sum() / np.maximum(mask.sum(), 1)
     classes = np.array([(*CLASSES, BLOCK).index(chip.label) for chip in chips], int)
     labels = Labels(
         classes=np.where(inside * (1 - hidden) < MIN_VISIBLE, IGNORE, classes),

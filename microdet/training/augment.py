@@ -34,7 +34,7 @@ class AugmentedCrops:
         sample, rgb = self._samples[index], self._image(index)
         centre, zoom = self._aim(rng, sample, side)
         # Turning an upright box inflates it, so only oriented labels turn freely.
-        angle = 90 * rng.integers(4) if np.isnan(sample.labels.rects).any() else rng.uniform(0, 360)
+        angle = 90 * int(rng.integers(4)) if np.isnan(sample.labels.rects).any() else rng.uniform(0, 360)
         linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))])
         affine = np.column_stack([linear, side / 2 - linear @ centre])
         if zoom < self._scale / 2:

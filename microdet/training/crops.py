@@ -77,6 +77,10 @@ class Batches(Dataset):
             *(to_targets(labels) for _, labels in crops),
         ]
 
+    def examples(self, count: int) -> list[Rgb]:
+        rng = np.random.default_rng(3)
+        return [pick(rng, self._sources)(rng, 192)[0] for _ in range(count)]
+
     def starting_at(self, step: int) -> Iterator[list[torch.Tensor | Targets]]:
         context = "spawn" if self._workers else None
         steps = range(step, 2**31)

@@ -1,10 +1,8 @@
 """From torch to a model folder."""
 
-import contextlib
 import hashlib
-import io
-import logging
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +14,19 @@ from microdet.detector.backbone import fold_batch_norm
 from microdet.detector.faster_rcnn import OUTPUT_NAMES, FasterRcnn
 from microdet.detector.gauge_net import GaugeNet
 from microdet.files import write_atomic
+from microdet.images import Rgb
 from microdet.inference import patches
 from microdet.inference.manifest import MANIFEST_FILE, NETWORK_FILE, DetectorManifest, Manifest
+from microdet.training.quantise import quantise
 
 
-def export_detector(model: FasterRcnn, folder: Path, manifest: DetectorManifest) -> None:
-    """Folds `model`'s batch norms in place."""
+def export_detector(
+    model: FasterRcnn, folder: Path, manifest: DetectorManifest, examples: Iterable[Rgb] | None = None
+) -> None:
+    """Folds `model`'s batch norms in place. With `examples` of its input, the file is quantised to 8 bits."""
     image = torch.randint(256, (1, 160, 224, 3), dtype=torch.uint8)
     graph = _trace(model, {"image": image}, [{1: "height", 2: "width"}], OUTPUT_NAMES)
-    _write(graph, folder, manifest)
+    _write(graph if examples is None else quantise(graph, examples), folder, manifest)
 
 
 def export_gauge(model: GaugeNet, folder: Path, training: dict[str, Any]) -> None:
@@ -51,10 +53,14 @@ def _trace(
             opset_version=18,
             verbose=False,
         )
+    assert program is not None  # Only the old exporter returns nothing.
     return program.model_proto
 
 
 def _write(graph: onnx.ModelProto, folder: Path, manifest: Manifest) -> None:
+    body = graph.graph
+    for item in (body, *body.node, *body.input, *body.output, *body.value_info, *body.initializer):
+        item.ClearField("metadata_props")  # Stack traces, with the paths of the machine that trained it.
     network = graph.SerializeToString()
     signed = manifest.model_copy(update={"sha256": hashlib.sha256(network).hexdigest()})
     write_atomic(folder / NETWORK_FILE, network)

@@ -63,7 +63,9 @@ def train(
         preprocessing=plan.preprocessing,
         training={"data": Path(dataset).name, "from": Path(start).name, **used},
     )
-    export_detector(model, out, manifest)
+    # Only ResNet50 gains enough from 8 bits, in speed and in size, to be worth the rounding.
+    examples = batches.examples(64) if model.settings.backbone == "resnet50" else None
+    export_detector(model, out, manifest, examples)
     (out / CHECKPOINT_FILE).unlink()
 
 

@@ -1,0 +1,42 @@
+import cv2
+import numpy as np
+import pytest
+
+from microdet import geometry
+from microdet.datasets.labels import Labels, Sample
+from microdet.images import encode_image
+from microdet.training.augment import AugmentedCrops
+from microdet.training.crops import to_targets
+
+
+@pytest.mark.parametrize("oriented", [True, False])
+@pytest.mark.parametrize("scale", [1, 0.4])
+def test_labels_follow_the_pixels(tmp_path, oriented, scale):
+    rect = np.array([[330.0, 240, 60, 24, 0]])
+    box, rgb = geometry.bounds(geometry.corners(rect)), np.zeros((500, 700, 3), np.uint8)
+    rgb[228:252, 300:360], rgb[228:252, 350:360, 1:] = 200, 0  # The cathode's end is red.
+    (tmp_path / "a.png").write_bytes(encode_image(rgb))
+    labels = Labels(np.array([0]), box, rect if oriented else rect * np.nan, np.array([0]), np.array([0.0]))
+    crops, rng, seen = (
+        AugmentedCrops([Sample(tmp_path / "a.png", (700, 500), labels)], scale),
+        np.random.default_rng(0),
+        0,
+    )
+    for _ in range(25):
+        crop, moved = crops(rng, 192)
+        if not len(moved) or moved.boxes.min() < 3 or moved.boxes.max() > 189:
+            continue
+        seen += 1
+        bright = crop.max(axis=2) > crop.max() / 2
+        left, top, width, height = cv2.boundingRect(bright.astype(np.uint8))
+        assert moved.boxes[0] == pytest.approx([left, top, left + width, top + height], abs=1.5)
+        red = bright & (crop[..., 2] < crop[..., 0] / 2)
+        way = np.argwhere(red).mean(axis=0)[::-1] - np.argwhere(bright).mean(axis=0)[::-1]
+        assert abs(geometry.wrap_direction(geometry.heading_deg(way) - moved.cathodes_deg[0])) < 20
+    assert seen > 5
+
+
+def test_a_box_without_area_is_never_a_target():
+    boxes = np.array([[5.0, 5, 5, 40], [40, 40, 10, 10], [5, 5, 40, 40]])
+    labels = Labels(np.zeros(3, int), boxes, np.full((3, 5), np.nan), np.full(3, -1), np.full(3, np.nan))
+    assert to_targets(labels).boxes.tolist() == [[5, 5, 40, 40]]

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+from microdet import Detector
+from microdet.inference.manifest import SHIPPED_FOLDER, DetectorManifest, read_model
+from microdet.inference.runtime import CPU, open_session
+from microdet.simulation.scenes import random_scene
+from microdet.training.export import export_detector
+from microdet.training.weights import load_detector
+
+
+def scene(size_wh, seed=0):
+    return random_scene(np.random.default_rng(seed), size_wh, 25, harsh=False).rgb
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("model"), load_detector(SHIPPED_FOLDER / "compact")
+    export_detector(model, folder, read_model(SHIPPED_FOLDER / "compact", DetectorManifest)[0])
+    return model, read_model(folder, DetectorManifest)[1]
+
+
+def test_onnx_agrees_with_torch_at_any_size_and_after_a_blank(exported):
+    model, network = exported
+    shipped = read_model(SHIPPED_FOLDER / "compact", DetectorManifest)[1]
+    blank = np.full((100, 130, 3), 128, np.uint8)
+    for session in (open_session(data, "test", CPU, 1) for data in (network, shipped)):
+        for rgb in (scene((333, 201)), blank, scene((97, 410), 1), scene((640, 480), 2), scene((9, 7))):
+            with torch.no_grad():
+                expected = [output.numpy() for output in model(torch.from_numpy(rgb)[None])]
+            outputs = session.run(None, {"image": rgb[None]})
+            if rgb is blank:  # All anchors tie, so the two may keep different ones.
+                assert max(outputs[0][:, 1:].max(), expected[0][:, 1:].max()) < 0.1
+                continue
+            # Proposals of nearly equal score may swap places.
+            rows = abs(expected[1][:, None] - outputs[1]).sum(axis=2).argmin(axis=1)
+            assert len(outputs[0]) == len(expected[0])
+            for output, wanted in zip(outputs, expected, strict=True):
+                np.testing.assert_allclose(output[rows], wanted, atol=0.02, rtol=1e-3)
+
+
+def test_the_file_holds_no_paths(exported):
+    assert b".py" not in exported[1]
+
+
+def test_quantised_resnet50_finds_what_its_torch_twin_finds():
+    rgb, model = scene((300, 220), 2), load_detector(SHIPPED_FOLDER / "resnet50").eval()
+    with torch.no_grad():
+        probabilities, boxes, *_ = (output.numpy() for output in model(torch.from_numpy(rgb)[None]))
+    found = Detector("resnet50").network(rgb, 0.9)
+    assert len(found) >= 3
+    for box, label in zip(found.boxes, found.labels, strict=True):
+        twins = abs(boxes - box).max(axis=1) < 3
+        assert probabilities[twins, 1 + ["resistor", "capacitor", "led"].index(label)].max(initial=0) > 0.7
+
+
+def test_classes_keep_their_weights_by_name():
+    old = load_detector(SHIPPED_FOLDER / "compact").head.classes.weight
+    new = load_detector(SHIPPED_FOLDER / "compact", ["diode", "LED"]).head.classes.weight
+    assert torch.equal(new[[0, 2]], old[[0, 3]])
