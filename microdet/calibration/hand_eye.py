@@ -92,20 +92,9 @@ def fit_hand_eye(
     _require_spread(seen, field_um)
 
     used = _consensus(seen, wanted, 0.02 * field_um)
-    while True:
-        _require_spread(seen[used], field_um)
-        matrix, errors = _best_fit(seen[used], wanted[used])
-        # The worst point also spoils the others' errors, so it is judged by a fit without it.
-        rest = used.copy()
-        rest[np.flatnonzero(used)[np.argsort(errors)[-1 - len(errors) // 50 :]]] = False
-        if rest.sum() < 4 or not _is_spread(seen[rest], field_um):
-            break
-        others, typical = _best_fit(seen[rest], wanted[rest])
-        misses = np.hypot(*(transform(seen, others) - wanted).T)
-        bad = used & ~rest & (misses > max(5 * float(np.median(typical)), 0.5 * plane.um_per_px))
-        if not bad.any():
-            break
-        used &= ~bad
+    _require_spread(seen[used], field_um)
+    used = _inliers(seen, wanted, used, field_um, 0.5 * plane.um_per_px)
+    matrix, errors = _best_fit(seen[used], wanted[used])
 
     residual_um, limit_um = float(np.sqrt(np.mean(errors**2))), max(2 * plane.um_per_px, 2)
     if residual_um > limit_um or used.mean() < _MIN_INLIER_SHARE:
@@ -205,6 +194,23 @@ def _consensus(seen: Floats, wanted: Floats, tolerance_um: float) -> np.ndarray:
             "Check that each pixel is paired with its own position, and that one thing was followed"
         )
     return best
+
+
+def _inliers(seen: Floats, wanted: Floats, used: np.ndarray, field_um: float, floor_um: float) -> np.ndarray:
+    """Small outliers hide each other, so a third of the points is set aside, and let in again if it fits."""
+    core = used.copy()
+    while core.sum() > max(4, math.ceil(2 / 3 * used.sum())):
+        errors = _best_fit(seen[core], wanted[core])[1]
+        rest = core.copy()
+        rest[np.flatnonzero(core)[np.argsort(errors)[-1 - len(errors) // 50 :]]] = False
+        if not _is_spread(seen[rest], field_um):
+            break
+        core = rest
+    for _ in range(5):
+        matrix, errors = _best_fit(seen[core], wanted[core])
+        misses = np.hypot(*(transform(seen, matrix) - wanted).T)
+        core |= misses <= max(5 * float(np.median(errors)), floor_um)
+    return core
 
 
 def _best_fit(seen: Floats, wanted: Floats) -> tuple[Floats, Floats]:

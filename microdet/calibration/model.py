@@ -75,6 +75,12 @@ class Calibration(Record):
                 raise CalibrationError(f"the calibration is for a {moving}: report its position in microns")
             matrix[:, 2] += np.multiply(sign, stage_um)
 
+        scale = math.sqrt(abs(np.linalg.det(matrix[:, :2])))
+        # The fit has put right its own level's scale. Only levels from the same target share that error.
+        levels = [self.levels[name] for name in self.shares(zoom) | self.shares(hand_eye.zoom)]
+        sources = {(level.target, level.pitch_um or level.lens.um_per_px) for level in levels}
+        covariance[:2, :2] += np.eye(2) * (scale - 1) ** 2 * (len(sources) > 1)
+
         def sigma_um(points_px: Floats) -> Floats:
             seen = np.insert(plane.to_um(points_px) + shift_um, 2, 1, axis=-1)
             variance = np.abs(((seen @ covariance) * seen).sum(axis=-1))
@@ -82,7 +88,7 @@ class Calibration(Record):
 
         return Mapping(
             "manipulator",
-            plane.um_per_px * math.sqrt(abs(np.linalg.det(matrix[:, :2]))),
+            plane.um_per_px * scale,
             lambda points_px: transform(plane.to_um(points_px) + shift_um, matrix),
             sigma_um,
         )

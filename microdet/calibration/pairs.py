@@ -41,7 +41,7 @@ def _numbers(body: list[tuple[int, list[str]]], keys: list[str], places: list[in
         raise CalibrationError(f"{name}: expected 1 to {MAX_PAIRS} pairs below the header, got {len(body)}")
     table, marks = [], set()
     for line, row in body:
-        if [_key(cell) for cell in row] == keys or row[0].startswith("#"):
+        if [_key(cell) for cell in row] == keys or row[0].startswith("# "):
             continue
         if len(row) <= max(places) or "".join(row[len(keys) :]).strip():
             raise CalibrationError(f"{name}, line {line}: {len(row)} cells under a header of {len(keys)}")

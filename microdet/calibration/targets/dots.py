@@ -1,6 +1,7 @@
 """Grids of dark or bright dots."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,17 @@ _WORKING_RADIUS_PX = 5  # Larger dots are measured on a shrunken picture, which 
 _SPOKES = np.linspace(0, 0.5, 101)[:, None, None] * unit(np.arange(0, 360, 15))
 
 
+class _Dot(NamedTuple):
+    radius_px: float
+    edge_px: float
+    level: float
+    ground: float
+
+
 def find_dots(gray: Floats) -> Marks | None:
     options = [(seeds, sign) for sign in (-1, 1) for seeds in find_seeds(gray, partial(_blobs, sign=sign))]
     for seeds, sign in sorted(options, key=lambda option: -option[0].strength)[:2]:
-        if (shape := _shape(sign * gray, seeds)) and (marks := _measure(sign * gray, seeds, *shape)):
+        if (shape := _shape(sign * gray, seeds)) and (marks := _measure(sign * gray, seeds, shape)):
             return marks
     return None
 
@@ -24,8 +32,8 @@ def _blobs(image: Floats, sign: int = 1, sigma_px: float = SEARCH_SIGMA_PX) -> F
     return sign * (blur(image, sigma_px) - blur(image, 1.6 * sigma_px))
 
 
-def _shape(image: Floats, seeds: Seeds) -> tuple[float, float] | None:
-    """The radius and the edge's width of the typical bright dot, in pixels, if it is round.
+def _shape(image: Floats, seeds: Seeds) -> _Dot | None:
+    """The typical bright dot, if it is round.
 
     Squares are not: a checkerboard's would pass for a grid with 1.41 times the pitch.
     """
@@ -42,23 +50,28 @@ def _shape(image: Floats, seeds: Seeds) -> tuple[float, float] | None:
     radii = reach(spokes, 0.5)
     if radii.max() > 1.2 * radii.min() + 0.01 * seeds.pitch_px or radii.max() > 0.48 * seeds.pitch_px:
         return None
-    return float(radii.mean()), float(reach(profile, 0.25) - reach(profile, 0.75))
+    edge_px = float(reach(profile, 0.25) - reach(profile, 0.75))
+    return _Dot(float(radii.mean()), edge_px, float(high), float(low))
 
 
-def _measure(image: Floats, seeds: Seeds, radius_px: float, edge_px: float) -> Marks | None:
-    factor = max(int(radius_px / _WORKING_RADIUS_PX), 1)
-    image, radius, pitch = shrink(image, factor), radius_px / factor, seeds.pitch_px / factor
+def _measure(image: Floats, seeds: Seeds, shape: _Dot) -> Marks | None:
+    factor = max(int(shape.radius_px / _WORKING_RADIUS_PX), 1)
+    image, radius, pitch = shrink(image, factor), shape.radius_px / factor, seeds.pitch_px / factor
     response = _blobs(image, sigma_px=max(radius / 1.8, 1))
     typical = np.median(sample(response, seeds.points_px[:, None] / factor))
     points = peaks(response, pitch / 4, 0.08 * float(typical))[0]
 
-    # Each patch is fitted as a soft disc that may move and grow, on a sloping background.
-    edge = max(edge_px / factor, 0.15 * radius, 1.2)
+    # Each patch is fitted as a soft disc that may move and grow, under light that may slope.
+    edge = max(shape.edge_px / factor, 0.15 * radius, 1.2)
     offsets = disc(max(min(1.5 * radius + 2 * edge, 0.85 * pitch - radius - edge), radius + 1))
     distance = np.maximum(np.hypot(*offsets.T), 1e-6)
     dot = (1 - np.tanh((distance - radius) / edge)) / 2
     rim = 2 * dot * (1 - dot) / edge
-    design = np.column_stack([dot, offsets * (rim / distance)[:, None], rim, np.ones(len(dot)), offsets])
+    slopes = offsets * (shape.ground + (shape.level - shape.ground) * dot)[:, None] / 255
+    if shape.radius_px > 12 and radius > 4 * edge:
+        # Glare slopes otherwise than light does. A dot that is large enough for it to matter shows its own.
+        slopes = np.hstack([offsets * dot[:, None], offsets])
+    design = np.column_stack([dot, offsets * (rim / distance)[:, None], rim, np.ones(len(dot)), slopes])
     solver = np.linalg.pinv(design).T.astype(np.float32)
     for _ in range(6):
         patches = sample(image, points.astype(np.float32)[:, None] + offsets)

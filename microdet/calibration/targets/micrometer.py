@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from scipy import fft, ndimage, signal
+import scipy  # Loads its parts on first use, which spares the other targets a second.
 
 from microdet.calibration.targets.marks import MIN_MARKS, Marks, blur, within
 from microdet.geometry import Floats, from_opencv, to_opencv, transform, unit
@@ -24,10 +24,10 @@ def find_lines(gray: Floats) -> Marks | None:
 def _directions(gray: Floats) -> Iterator[float]:
     """Across the lines of the two strongest periodic patterns."""
     height, width = gray.shape
-    shape = fft.next_fast_len(height, real=True), fft.next_fast_len(width, real=True)
-    y, x = np.ix_(fft.fftfreq(shape[0]).astype(np.float32), fft.rfftfreq(shape[1]).astype(np.float32))
+    shape = scipy.fft.next_fast_len(height, real=True), scipy.fft.next_fast_len(width, real=True)
+    y, x = np.ix_(np.fft.fftfreq(shape[0]).astype(np.float32), np.fft.rfftfreq(shape[1]).astype(np.float32))
     # Transforms of slopes, not of grey levels, have no streaks from the frame's own edges.
-    power = sum(abs(fft.rfft2(cv2.Sobel(gray, cv2.CV_32F, dx, 1 - dx), shape)) ** 2 for dx in (0, 1))
+    power = sum(abs(scipy.fft.rfft2(cv2.Sobel(gray, cv2.CV_32F, dx, 1 - dx), shape)) ** 2 for dx in (0, 1))
     power *= np.hypot(x * width, y * height) > MIN_MARKS / 2
     angles_deg = np.degrees(np.arctan2(y, x))
     for _ in range(2):
@@ -76,16 +76,16 @@ def _band(upright: Floats) -> tuple[int, int]:
     slope = cv2.Sobel(cv2.blur(upright, (1, 5)), cv2.CV_32F, 1, 0)
     # Noise does not repeat a few rows further down, and a line does.
     energy = np.einsum("ij,ij->i", slope[:-6], slope[6:])
-    runs = ndimage.label(energy > 0.6 * ndimage.median_filter(energy, 7).max())[0]
+    runs = scipy.ndimage.label(energy > 0.6 * scipy.ndimage.median_filter(energy, 7).max())[0]
     rows = np.flatnonzero(runs == np.bincount(runs, energy * (runs > 0)).argmax())
     return rows[0] + 3, rows[-1] + 4
 
 
 def _even_lines(profiles: Floats) -> tuple[np.ndarray, np.ndarray, float, float] | None:
     """The longest evenly spaced run of bright lines: their columns and steps, the pitch, and their width."""
-    profile = ndimage.gaussian_filter1d(profiles.mean(axis=0), 0.7)
-    noise = np.median(np.abs(ndimage.gaussian_filter1d(np.diff(profiles[0] - profiles[-1]), 0.7)))
-    columns, found = signal.find_peaks(profile, prominence=max(3 * noise, 2), width=0)
+    profile = scipy.ndimage.gaussian_filter1d(profiles.mean(axis=0), 0.7)
+    noise = np.median(np.abs(scipy.ndimage.gaussian_filter1d(np.diff(profiles[0] - profiles[-1]), 0.7)))
+    columns, found = scipy.signal.find_peaks(profile, prominence=max(3 * noise, 2), width=0)
     if len(columns) < MIN_MARKS:
         return None
     # The bar is low, so that faint short lines count beside bold long ones.
