@@ -10,7 +10,7 @@ from .cameras.replay import Replay, compile_producer
 
 @pytest.fixture(scope="session")
 def viky_cti():
-    """The simulated producer in the genicam wheel: cameras genicam:0 to genicam:2, showing a moving square."""
+    """The genicam wheel's simulated producer: cameras genicam:0 to genicam:2, showing a moving square."""
     cti = Path(importlib.util.find_spec("genicam").origin).with_name("viky.cti")
     if not cti.exists():
         pytest.skip("this platform's genicam wheel has no simulator")
@@ -26,5 +26,5 @@ def replay_library(tmp_path_factory):
 
 @pytest.fixture
 def replay(replay_library, tmp_path_factory):
-    """A GenICam camera that plays given pictures: `replay.show(rgb)`, `replay.cti`, `replay.set(unplugged=1)`."""
+    """A GenICam camera that plays pictures: `replay.show(rgb)`, `replay.cti`, `replay.set(unplugged=1)`."""
     return Replay(replay_library, tmp_path_factory.mktemp("replay"))

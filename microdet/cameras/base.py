@@ -64,7 +64,7 @@ class CameraSettings(BaseModel):
         return self.model_copy(update=changes.given() | {"nodes": self.nodes | changes.nodes})
 
     def as_in_force(self, actual: "CameraSettings") -> "CameraSettings":
-        """The settings given here with the camera's values: one change can alter another, as binning a region."""
+        """These settings with the camera's values: one change can alter another, as binning does a region."""
         nodes = {name: actual.nodes.get(name, value) for name, value in self.nodes.items()}
         return self.model_copy(
             update={name: getattr(actual, name) for name in self.given()} | {"nodes": nodes}

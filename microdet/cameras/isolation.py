@@ -145,10 +145,11 @@ class _Host:
 
 
 def _serve(pipe: Connection) -> None:
-    # Ctrl-C reaches the whole process group, and the parent decides when to stop. Its output stays its own.
+    # Ctrl-C reaches the whole process group, and the parent decides when to stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(2, 1)
     host, nowhere = _Host(), os.open(os.devnull, os.O_WRONLY)
+    # Drivers chatter, and standard output is for the parent's results.
+    os.dup2(nowhere, 1)
 
     def answer(limit_s: float, method: str, arguments: tuple) -> object:
         # With the parent dead, this ends a hung driver: faulthandler's timer needs no GIL.

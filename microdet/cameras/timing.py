@@ -11,7 +11,7 @@ def longest_transit_s(frame_bytes: int) -> float:
 
 
 class CameraClock:
-    """Turns a camera's timestamps into host time, from readings of its clock. The tick's length is not needed.
+    """Turns a camera's timestamps into host time, from readings of its clock, whatever a tick's length.
 
     Each reading is paired with a host time taken before it, so the answers are never too late.
     """

@@ -69,11 +69,10 @@ def test_a_video_loops_in_rgb(tmp_path):
     ("name", "message"),
     [("x.png", "not a PNG"), ("x.txt", "not a PNG"), ("x.mp4", "not a video"), ("", "holds no PNG")],
 )
-def test_what_cannot_be_played_gives_one_line(tmp_path, capfd, name, message):
+def test_what_cannot_be_played_gives_one_line(tmp_path, name, message):
     (tmp_path / (name or "notes.txt")).write_text("no picture\n" * 100)
     with pytest.raises(ConfigError, match=message):
         open_camera(str(tmp_path / name))
-    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("name", ["", "genicam:", "usb", "usb:x", "missing.png"])

@@ -40,7 +40,7 @@ def find_producers(cti: Sequence[Path] = ()) -> list[Path]:
     if not files:
         where = f"none in {', '.join(map(str, places))}" if places else f"{PATH_VARIABLE} is not set"
         raise ConfigError(
-            f"no GenTL producer ({where}). Install the camera maker's driver, or give its .cti file with --cti"
+            f"no GenTL producer ({where}). Install the maker's driver, or give its .cti file with --cti"
         )
     return list(dict.fromkeys(files))
 

@@ -49,7 +49,7 @@ class PixelFormat:
         width, height = size_wh
         line_bytes = self.bytes_for(width)
         # Unpadded lines may start in the middle of a byte; the byte count tells.
-        by_line = padding or data.size == line_bytes * height
+        by_line = padding or data.size == line_bytes * height > self.bytes_for(width * height)
         rows, row_pixels = (height, width) if by_line else (1, width * height)
         row_bytes = self.bytes_for(row_pixels)
         if not width * height or data.size < rows * (row_bytes + padding) - padding:
