@@ -10,7 +10,7 @@ Status = Literal["ok", "no_camera", "error"]
 PartFlag = Literal[
     "cut_by_edge", "overlapped", "out_of_focus", "on_edge", "crowded", "no_pose", "box_only", "size_mismatch"
 ]
-ResultFlag = Literal["part_limit", "size_mismatch"]
+ResultFlag = Literal["part_limit", "size_mismatch", "picture_changed"]
 
 
 class Pose(BaseModel):
@@ -53,6 +53,7 @@ class FrameInfo(BaseModel):
     captured_at: float | None = Field(None, description="Unix time of the start of exposure")
     age_ms: float | None = None
     focus: float | None = Field(None, description="0 to 1; higher is sharper, for one scene")
+    network_frame_id: int | None = Field(None, description="The live frame that the network last saw")
 
 
 class Result(BaseModel):
