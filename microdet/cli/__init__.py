@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from microdet.cli import calibrate, cameras, detect, train
+from microdet.cli import calibrate, cameras, detect, serve, train
 from microdet.errors import MicrodetError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(serve.serve)
 app.command()(detect.detect)
 app.command()(calibrate.calibrate)
 app.add_typer(calibrate.calibration_app, name="calibration")

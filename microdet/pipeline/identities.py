@@ -1,0 +1,109 @@
+"""Gives a part the id that it had before, by where it lies among the others.
+
+The pattern of the parts is matched, so a stage move or a zoom needs no calibration and no report.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from microdet import geometry
+from microdet.geometry import Floats
+from microdet.inference.detections import Detections
+
+Ids = NDArray[np.int64]
+
+MAX_UNSEEN = 2000
+"""Parts that are remembered while hidden or out of view."""
+_NEAR = 0.35
+"""In part lengths: less than lies between the centres of two that touch."""
+_SAMPLE, _MAX_GUESSES = 40, 2000
+_FAR_PX = 1e5
+
+
+class Identities:
+    """For one thread. A *view* is a row (scale, x, y) that takes a new frame's pixels to the remembered ones."""
+
+    def __init__(self) -> None:
+        self._known: Detections | None = None
+        self._ids: Ids = np.zeros(0, np.int64)
+        self._last_id = 0
+
+    def moved(self, followed: Detections, ids: Ids) -> None:
+        """Takes note of where known parts were followed to. The others are taken to have moved with them."""
+        _, theirs, ours = np.intersect1d(ids, self._ids, return_indices=True)
+        if self._known and len(ours):
+            rects = self._known.rects
+            rects[:, :2] += np.median(followed.rects[theirs, :2] - rects[ours, :2], axis=0)
+            rects[ours] = followed.rects[theirs]
+
+    def assign(self, found: Detections, size_wh: tuple[int, int]) -> Ids:
+        ids = np.zeros(len(found), np.int64)
+        if not found:
+            return ids
+        unseen, unseen_ids = found[:0], ids[:0]
+        if known := self._known:
+            view = _register(known, found, np.divide(size_wh, 2))
+            rows = _matches(known, found, view[None], 15)[0]
+            _, first = np.unique(rows, return_index=True)
+            first = first[rows[first] >= 0]
+            ids[first] = self._ids[rows[first]]
+            if not len(first) and len(found) > 1:
+                view[1] += _FAR_PX  # Another place: the earlier one is set aside until it is seen again.
+            known = known.moved(np.column_stack([np.eye(2), -view[1:]]) / view[0])
+            distances_px = KDTree(found.rects[:, :2]).query(known.rects[:, :2])[0]
+            kept = np.flatnonzero((distances_px > _NEAR * known.lengths_px) & ~np.isin(self._ids, ids))
+            unseen, unseen_ids = known[kept[:MAX_UNSEEN]], self._ids[kept[:MAX_UNSEEN]]
+        new = np.flatnonzero(ids == 0)
+        ids[new] = self._last_id + 1 + np.arange(len(new))
+        self._last_id += len(new)
+        self._known, self._ids = Detections.joined([found, unseen]), np.r_[ids, unseen_ids]
+        return ids
+
+
+def _matches(known: Detections, found: Detections, views: Floats, most_turn_deg: float) -> NDArray[np.intp]:
+    """(views, found): the row of `known` that each part is under each view, or -1."""
+    scales = views[:, :1]
+    distances, rows = KDTree(known.rects[:, :2]).query(
+        scales[..., None] * found.rects[:, :2] + views[:, None, 1:]
+    )
+    turn_deg = abs(geometry.wrap_axis(known.rects[rows, 4] - found.rects[:, 4]))
+    growth = abs(np.log(scales * found.lengths_px / known.lengths_px[rows]))
+    exact = known.measured[rows] & found.measured
+    alike = (known.labels[rows] == found.labels) & np.where(
+        exact, (turn_deg < most_turn_deg) & (growth < 0.12), growth < 0.7
+    )
+    return np.where(alike & (distances < _NEAR * known.lengths_px[rows]), rows, -1)
+
+
+def _register(known: Detections, found: Detections, centre_px: Floats) -> Floats:
+    """The view under which most parts are known ones; no move at all unless there is good evidence."""
+    unmoved = np.array([1.0, 0, 0])
+    sample = found[np.argsort(np.hypot(*(found.rects[:, :2] - centre_px).T))[:_SAMPLE]]
+    agreed = np.sum(_matches(known, sample, unmoved[None], 3) >= 0)
+    if 2 * agreed > len(sample):
+        return unmoved
+    # Neither a stage nor a zoom turns a part, so each pair at one angle proposes a view.
+    turns_deg = abs(geometry.wrap_axis(known.rects[:, 4:] - sample.rects[:, 4]))
+    old, new = np.argwhere((known.labels[:, None] == sample.labels) & (turns_deg < 3))[:_MAX_GUESSES].T
+    if not len(old):
+        return unmoved
+    scales = known.lengths_px[old] / sample.lengths_px[new]
+    scales[abs(np.log(scales)) < 0.04] = 1
+    views = np.column_stack([scales, known.rects[old, :2] - scales[:, None] * sample.rects[new, :2]])
+    rows = _matches(known, sample, views, 3)
+    counts = (rows >= 0).sum(axis=1)
+    # Boxes without an angle agree by chance far more often, and a zoom about the centre far less.
+    enough = min(max(3, 0.15 * len(sample)), len(sample) / 2) if sample.measured.any() else len(sample) / 2
+    drift_px = np.hypot(*((scales[:, None] - 1) * centre_px + views[:, 1:]).T) / np.maximum(scales, 1)
+    zoomed = (scales != 1) & (drift_px < 0.08 * np.hypot(*centre_px)) & sample.measured[new]
+    counts[~zoomed & (counts < max(2, enough))] = 0
+    best = counts.argmax()
+    if counts[best] <= agreed:
+        return unmoved
+    if counts[best] == 1:
+        return views[best]
+    here, there = sample.rects[rows[best] >= 0, :2], known.rects[rows[best][rows[best] >= 0], :2]
+    scale = np.sqrt((there.var(axis=0).sum() + 1e-9) / (here.var(axis=0).sum() + 1e-9))
+    scale = np.clip(scale, 0.9 * scales[best], 1.1 * scales[best])
+    return np.array([scale, *(there.mean(axis=0) - scale * here.mean(axis=0))])

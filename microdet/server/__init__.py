@@ -1,0 +1,1 @@
+"""The live service: REST and a stream round the live loop."""

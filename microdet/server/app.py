@@ -1,0 +1,56 @@
+"""The web application: routes, guards, and what each fault becomes."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
+from pydantic import BaseModel
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.responses import Response
+
+from microdet.errors import CameraError, ImageTooLargeError, MicrodetError, ModelError, explain
+from microdet.server.calibrator import Calibrator
+from microdet.server.cell import Cell
+from microdet.server.guards import Guards, problem
+from microdet.server.routes import calibration, camera, detect, parts, simulator, status
+
+_HTTP_STATUS: dict[type[Exception], int] = {
+    ImageTooLargeError: 413,
+    CameraError: 503,
+    ModelError: 500,
+    TimeoutError: 408,
+    ClientDisconnect: 400,
+    MicrodetError: 422,
+    RequestValidationError: 422,
+    WebSocketRequestValidationError: 422,
+}
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def create_app(cell: Cell) -> FastAPI:
+    """The caller starts and closes `cell`."""
+    app = FastAPI(
+        title="microdet",
+        version=status.VERSION,
+        description="Poses of loose chip parts. `WS /v1/stream` sends one `Result` a message.",
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        responses={
+            code: {"model": Problem, "description": "The cause, on one line"} for code in ("4XX", "5XX")
+        },
+    )
+    app.state.cell, app.state.calibrator, app.state.uploads = cell, Calibrator(cell), detect.Uploads()
+    for topic in (parts, detect, camera, calibration, status, *([simulator] if cell.microscope else [])):
+        app.include_router(topic.router)
+    for kind in _HTTP_STATUS:
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Guards, settings=cell.settings)
+    return app
+
+
+async def _refuse(_: HTTPConnection, error: Any) -> Response:
+    code = next(code for kind, code in _HTTP_STATUS.items() if isinstance(error, kind))
+    return problem(code, explain(error) if hasattr(error, "errors") else str(error))

@@ -1,0 +1,65 @@
+"""The zoom, the stage's position, and the camera's settings and picture."""
+
+import asyncio
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from microdet.cameras.base import CameraSettings
+from microdet.images import encode_image
+from microdet.server.routes.inputs import Body, Position, TheCell
+from microdet.server.settings import ZoomName
+
+router = APIRouter(prefix="/v1", tags=["camera"])
+
+
+class Zoom(Body):
+    zoom: ZoomName
+
+
+class ZoomChange(Zoom):
+    uncalibrated: bool = Field(False, description="Accept a zoom that is yet to be calibrated")
+
+
+class Stage(Body):
+    position_um: Position | None = Field(description="Null while it is unknown, as during a move")
+
+
+class Png(Response):
+    media_type = "image/png"
+
+
+@router.put("/zoom")
+async def set_zoom(cell: TheCell, change: ZoomChange) -> Zoom:
+    """Says which zoom is set. No later result uses a frame from before. The simulator's zoom follows."""
+    cell.set_zoom(change.zoom, change.uncalibrated)
+    return Zoom(zoom=cell.live.setup.zoom)
+
+
+@router.put("/stage")
+async def report_stage(cell: TheCell, stage: Stage) -> Stage:
+    """Says where a moving stage or camera has come to rest. No later result uses a frame from before."""
+    cell.live.change(stage_um=stage.position_um)
+    return stage
+
+
+@router.get("/camera")
+async def camera_settings(cell: TheCell) -> CameraSettings:
+    """The settings really in force."""
+    return await asyncio.to_thread(cell.camera.settings)
+
+
+@router.patch("/camera")
+async def change_camera_settings(cell: TheCell, changes: CameraSettings) -> CameraSettings:
+    """Changes the settings that are given. They are applied again whenever the camera reconnects."""
+    await asyncio.to_thread(cell.camera.apply, changes)
+    cell.live.change()
+    return await asyncio.to_thread(cell.camera.settings)
+
+
+@router.get("/frame", response_class=Png)
+async def frame(cell: TheCell, settle: bool = False) -> Png:
+    """A frame exposed after this request, without loss."""
+    taken, _ = await cell.picture(settle)
+    headers = {"Cache-Control": "no-store", "X-Frame-Id": str(taken.id)}
+    return Png(await asyncio.to_thread(encode_image, taken.rgb), headers=headers)
