@@ -58,7 +58,7 @@ def main(model: str, scenes: Annotated[int, typer.Argument()] = 100, harsh: bool
         for scene in unseen_scenes(zoom, scenes, harsh):
             found = detector.find(scene.rgb, min_score=MIN_SCORE)
             images.append((scene.labels, found))
-            reported = found[found.scores >= detector.network.manifest.score_threshold]
+            reported = detector.find(scene.rgb)
             compare(
                 scene, detector.report(scene.rgb, reported, one_um_per_px, source=None, zoom=None).parts, log
             )

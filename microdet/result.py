@@ -8,7 +8,15 @@ Face = Literal["up", "down", "side"]
 Coordinates = Literal["manipulator", "image"]
 Status = Literal["ok", "no_camera", "error"]
 PartFlag = Literal[
-    "cut_by_edge", "overlapped", "out_of_focus", "on_edge", "crowded", "no_pose", "box_only", "size_mismatch"
+    "cut_by_edge",
+    "overlapped",
+    "out_of_focus",
+    "on_edge",
+    "crowded",
+    "no_pose",
+    "unsure",
+    "box_only",
+    "size_mismatch",
 ]
 ResultFlag = Literal["part_limit", "size_mismatch", "picture_changed"]
 

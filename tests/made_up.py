@@ -16,6 +16,7 @@ def detections(rects, **columns):
     defaults = {
         "labels": "led",
         "scores": 0.9,
+        "presence": 0.95,
         "oriented": True,
         "faces": "up",
         "polarity": 0.0,

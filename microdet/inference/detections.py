@@ -17,6 +17,9 @@ class Detections:
 
     labels: NDArray[np.str_]
     scores: Floats
+    """The probability that this is a part, and of this class."""
+    presence: Floats
+    """The probability that it is a part of any class, which decides whether it is reported."""
     boxes: Floats
     """(N, 4), upright."""
     rects: Floats

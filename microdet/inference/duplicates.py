@@ -10,7 +10,7 @@ _SAME_IOU = 0.45
 _MOST_HIDDEN = 0.6
 """Of a rect by better ones together. A ghost between two neighbours overlaps neither very much."""
 _WHOLE_TO_DETAIL = 2.5
-_SURE_SCORE = 0.8
+_SURE = 0.9
 
 
 def distinct(found: Detections) -> NDArray[np.intp]:
@@ -23,12 +23,14 @@ def distinct(found: Detections) -> NDArray[np.intp]:
     solid = found.oriented[first] & found.oriented[second]
     same = shared > _SAME_IOU * (areas[first] + areas[second] - shared)
     hidden = np.where(same, 1, solid * shared / areas[first])
-    # A die or a digit within a large part can look like a small part, and score higher than the whole.
-    detail = solid & (hidden > 0.8) & (areas[second] > _WHOLE_TO_DETAIL * areas[first])
-    eligible = np.ones(len(found), bool)
-    eligible[first[detail & (found.scores[second] > _SURE_SCORE)]] = False
+    # A die or a digit within a large part can look like a small part, and a tray of parts like a large one.
+    within = solid & (hidden > 0.8) & (areas[second] > _WHOLE_TO_DETAIL * areas[first])
+    sure = found.presence > _SURE
+    eligible = np.bincount(second[within & sure[first]], minlength=len(found)) < 2
+    eligible[first[within & ~sure[first] & sure[second] & eligible[second]]] = False
+    hidden[within & sure[first]] = 0
     starts, kept = np.searchsorted(first, np.arange(len(found) + 1)), np.zeros(len(found), bool)
-    order = np.argsort(-found.scores, kind="stable")
+    order = np.argsort(-found.presence, kind="stable")
     for row in order[eligible[order]]:
         pairs = slice(starts[row], starts[row + 1])
         kept[row] = hidden[pairs] @ kept[second[pairs]] < _MOST_HIDDEN

@@ -37,9 +37,9 @@ class Network:
             outputs = self._session.run(None, {"image": np.ascontiguousarray(rgb)[None]})
         except RUNTIME_FAULTS as error:
             raise ModelError(f"model {self.manifest.name} failed: {str(error).splitlines()[0]}") from error
-        scores, boxes = outputs[0][:, 1:].max(axis=1), outputs[1]
+        presence, boxes = 1 - outputs[0][:, 0], outputs[1]
         xywh = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-        rows = np.array(cv2.dnn.NMSBoxes(xywh.tolist(), scores.tolist(), min_score, _SAME_BOX_IOU), int)
+        rows = np.array(cv2.dnn.NMSBoxes(xywh.tolist(), presence.tolist(), min_score, _SAME_BOX_IOU), int)
         probabilities, boxes, rects, faces, polarity = (output[rows].astype(float) for output in outputs)
         classes, count = probabilities[:, 1:].argmax(axis=1), len(rows)
         oriented, has_face, polar = self._abilities[classes].T
@@ -47,6 +47,7 @@ class Network:
         return Detections(
             labels=self._names[classes],
             scores=probabilities[:, 1:].max(axis=1),
+            presence=1 - probabilities[:, 0],
             boxes=boxes,
             rects=np.where(oriented[:, None], rects, geometry.box_rects(boxes)),
             oriented=oriented,

@@ -17,7 +17,8 @@ from microdet.inference.network import Network
 
 _TILE_PX = 1280
 _KEPT_LENGTHS_PX = (24, 1.35 * LARGEST_PX)
-"""What one level answers for. Neighbouring levels overlap, and the finest has no lower limit."""
+"""What one level answers for. Neighbouring levels overlap, and the finest goes down to `_SHORTEST_PX`."""
+_SHORTEST_PX = 10
 _SMALL_PX = 22
 """Parts shorter than this get a closer look."""
 _SMALLEST_PART_PX = 28
@@ -43,7 +44,8 @@ def search(
         )
         scale = min(native, needed)
     finest = _scan(network, rgb, whole, scale, min_score)
-    sure = finest[finest.scores >= network.manifest.score_threshold]
+    finest = finest[finest.lengths_px * scale >= _SHORTEST_PX]
+    sure = finest[finest.presence >= network.manifest.score_threshold]
     if scale < native and (not len(sure) or sure.lengths_px.min() * scale < _SMALL_PX):
         # The calibration promised larger parts than these, so it cannot be trusted to save work.
         return search(network, rgb, None, min_score)
@@ -58,7 +60,13 @@ def search(
         levels.append((_scan(network, rgb, whole, scale, min_score), scale))
     kept = []
     for index, (found, scale) in enumerate(levels):
-        shortest = 0 if index == 0 else _SMALL_PX if scale >= native else _KEPT_LENGTHS_PX[0]
+        shortest = (
+            _SHORTEST_PX * scale / native
+            if index == 0
+            else _SMALL_PX
+            if scale >= native
+            else _KEPT_LENGTHS_PX[0]
+        )
         kept.append(
             found[(found.lengths_px * scale >= shortest) & (found.lengths_px * scale < _KEPT_LENGTHS_PX[1])]
         )
@@ -84,7 +92,7 @@ def _scan(network: Network, rgb: Rgb, region: np.ndarray, scale: float, min_scor
     # Where the region ends inside the frame, what it cuts is left to the level that sees it whole.
     inner = np.array([left > 0, top > 0, right < rgb.shape[1], bottom < rgb.shape[0]])
     cut = inner & ((joined.boxes - region) * [1, 1, -1, -1] < _SEAM_PX / scale)
-    return joined[~np.any(cut, axis=1)]
+    return joined[cut.sum(axis=1) == 0]
 
 
 def _resized(rgb: Rgb, size_wh: tuple[int, int]) -> Rgb:

@@ -17,6 +17,7 @@ from microdet.result import Face, MicronPose, Part, PartFlag, PixelPose, ResultF
 MAX_PARTS = 10_000
 _TOUCHING = 0.04
 """In part lengths: a smaller gap is contact, and a deeper overlap is one part on another."""
+_SURE_SCORE = 0.6
 _MIN_POLARITY_LOG_ODDS = 3.0
 
 
@@ -57,6 +58,7 @@ def describe(
         "on_edge": found.faces == "side",
         "crowded": ~overlapped & (clearances < needed),
         "no_pose": found.oriented & ~found.measured,
+        "unsure": found.scores < _SURE_SCORE,
         "box_only": ~found.oriented,
     }
     if mapping and rules.packages:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import NDArray
 
 from microdet.calibration.mapping import Mapping, checked_scale
@@ -18,6 +19,8 @@ from microdet.pipeline.focus import focus_score
 from microdet.pipeline.parts import PickRules, describe
 from microdet.result import FrameInfo, Result
 from microdet.sensor import Sensor
+
+_TRUST_UNMEASURED = 0.65
 
 
 class Detector:
@@ -62,6 +65,9 @@ class Detector:
     def find(self, rgb: Rgb, um_per_px: float | None = None, min_score: float | None = None) -> Detections:
         """Each part once, best first, measured."""
         found = self.gauge(rgb, search(self.network, rgb, um_per_px, min_score))
+        # A rectangle whose outline the gauge cannot find is less likely to be there.
+        trust = np.where(found.oriented & ~found.measured, _TRUST_UNMEASURED, 1)
+        found = found[found.presence * trust >= (min_score or self.network.manifest.score_threshold)]
         return found[distinct(found)]  # Two rough rects may have settled on one part.
 
     def report(

@@ -35,7 +35,7 @@ def tool(rng: Generator, length_px: float, aspect: float) -> Sprite:
 
 def _metal(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
     shine: np.ndarray = finish.metal * np.maximum(
-        0.85 + 0.35 * sheet.noise(rng, log_uniform(rng, 8, 30)), 0.1
+        rng.uniform(0.4, 0.9) + 0.35 * sheet.noise(rng, log_uniform(rng, 8, 30)), 0.1
     )
     return shine[..., None] * tint(rng, pick(rng, ((1, 1, 1), (1, 0.92, 0.72))))
 
@@ -55,7 +55,7 @@ def _leaded(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
         )
     sheet.fill(-body, _metal(rng, sheet, finish))
     counts = pick(rng, ((1, 2), (2, 3), (2, 3), (3, 3), (2, 2), (4, 4), (8, 8), (10, 10)))
-    thick = rng.uniform(0.13, 0.24) / max(*counts, 3)
+    thick = rng.uniform(0.13, 0.28) / max(*counts, 3)
     for side, count in zip((-1, 1), counts, strict=True):
         places = np.linspace(-0.35, 0.35, count, dtype=np.float32) if count > 1 else np.zeros(1, np.float32)
         along = abs(sheet.x[..., None] - places).min(axis=-1) - thick

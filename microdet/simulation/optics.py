@@ -1,6 +1,7 @@
 """What the lens and the camera do to a canvas."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -55,7 +56,7 @@ def random_optics(rng: Generator, part_px: float, harsh: bool) -> Optics:
 
 def photograph(rng: Generator, canvas: Canvas, optics: Optics) -> Rgb:
     height, width = canvas.shape[:2]
-    image: np.ndarray = cv2.GaussianBlur(canvas, (0, 0), optics.blur_px)
+    image: Any = cv2.GaussianBlur(canvas, (0, 0), optics.blur_px)
     if optics.motion_px > 1:
         image = cv2.filter2D(image, -1, _streak(optics.motion_px, rng.uniform(0, 180)))
     mixing = optics.saturation * np.eye(3) + (1 - optics.saturation) * np.array([0.3, 0.59, 0.11])

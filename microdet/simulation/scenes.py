@@ -51,8 +51,12 @@ def random_scene(
     chips = _choose_chips(rng, size_wh, um_per_px, lengths_px, count, classes)
     sizes = np.array([(chip.length_um, chip.width_um) for chip in chips]).reshape(-1, 2) / um_per_px
     part_px = float(np.median(sizes[:, 0])) if chips else log_uniform(rng, 15, 80)
-    canvas, finish = _set_tray(rng, size_wh, part_px)
-    foreign = [clutter.foreign_object(rng, part_px, finish) for _ in range(pick(rng, (0, 0, 0, 1, 1, 2, 4)))]
+    # On paper under a ring light, a face-down resistor is only two bright caps.
+    ring_lit = rng.random() < 0.2
+    canvas, finish = _set_tray(rng, size_wh, part_px, ring_lit)
+    foreign = [
+        clutter.foreign_object(rng, part_px, finish) for _ in range(pick(rng, (0, 0, 0, 1, 1, 2, 3, 5)))
+    ]
     rects = scatter(
         rng,
         np.vstack([*(sides for _, *sides in foreign), sizes]),
@@ -71,7 +75,7 @@ def random_scene(
         centre = rng.random(2) * size_wh - geometry.unit(angle) * length / 2
         rects = np.vstack([rects, [*centre, length, length * rng.uniform(0.08, 0.3), angle]])
         sprites.append(clutter.tool(rng, length, rects[-1, 3] / length))
-    owners = render(canvas, sprites, geometry.corners(rects), _random_lamp(rng, harsh))
+    owners = render(canvas, sprites, geometry.corners(rects), _random_lamp(rng, harsh, ring_lit))
     optics = random_optics(rng, part_px, harsh)
     labels, hidden = _label(chips, rects[rows], owners, rows.start)
     return Scene(photograph(rng, canvas, optics), labels, hidden, optics.total_blur_px)
@@ -109,35 +113,47 @@ def _choose_chips(
     return [random_chip(rng, pick(rng, labels), pick(rng, packages)) for _ in range(count)]
 
 
-def _set_tray(rng: Generator, size_wh: tuple[int, int], part_px: float) -> tuple[Canvas, Finish]:
-    kind = pick(rng, trays.KINDS)
+def _set_tray(
+    rng: Generator, size_wh: tuple[int, int], part_px: float, ring_lit: bool
+) -> tuple[Canvas, Finish]:
+    kind = "paper" if ring_lit else pick(rng, trays.KINDS)
     canvas = trays.paint_tray(rng, size_wh, kind)
-    camouflaged = kind == "paper" and rng.random() < 0.65
+    if ring_lit:
+        canvas *= rng.uniform(0.55, 1)  # The camera exposes for the terminals.
+    camouflaged = ring_lit or (kind == "paper" and rng.random() < 0.65)
     red, green, blue = cv2.mean(canvas)[:3] if camouflaged else np.array([1, 1, 0.96]) * rng.uniform(0.75, 1)
-    finish = Finish(log_uniform(rng, 0.45, 2), log_uniform(rng, 0.02, 0.2), (red, green, blue))
-    if rng.random() < 0.2:
-        # The tray ends, and something else lies beyond it.
-        x, y = np.meshgrid(*(np.arange(size, dtype=np.float32) - rng.uniform(0, size) for size in size_wh))
-        cos, sin = geometry.unit(rng.uniform(0, 360)).tolist()
-        beyond = trays.paint_tray(rng, size_wh, pick(rng, ("dark", "dark", "metal", "coloured")))
-        blend(canvas, beyond, np.clip(x * cos + y * sin - 0.2 * size_wh[0], 0, 1))
+    finish = Finish(
+        log_uniform(rng, 0.85 if ring_lit else 0.45, 2), log_uniform(rng, 0.02, 0.2), (red, green, blue)
+    )
+    if rng.random() < 0.22:
+        # The tray ends, and something else lies beyond it. A whole tray in view must not pass for a part.
+        x, y = np.meshgrid(
+            *(np.arange(size, dtype=np.float32) - size * rng.normal(0.5, 0.1) for size in size_wh)
+        )
+        cos, sin = geometry.unit(pick(rng, (rng.uniform(0, 360), rng.normal(0, 3)))).tolist()
+        along, across = x * cos + y * sin, y * cos - x * sin
+        half = log_uniform(rng, 0.2, 0.5) * size_wh[0]
+        whole = np.maximum(abs(along) - half, abs(across) - half * rng.uniform(0.55, 1))
+        beyond = trays.paint_tray(rng, size_wh, pick(rng, ("dark", "dark", "dark", "metal", "coloured")))
+        blend(canvas, beyond, np.clip(pick(rng, (whole, along - half / 2)), 0, 1))
     for _ in range(pick(rng, (0, 0, 1, 1, 2, 3))):
         clutter.mark_tray(rng, canvas, part_px)
     return canvas, finish
 
 
-def _random_lamp(rng: Generator, harsh: bool) -> Lamp:
+def _random_lamp(rng: Generator, harsh: bool, ring_lit: bool) -> Lamp:
+    depth = rng.uniform(0, 0.35) if ring_lit else 1
     slant_x, slant_y = geometry.unit(rng.uniform(0, 360)) * pick(
         rng, (rng.uniform(0, 0.3), rng.uniform(0.3, 1.3))
     )
     lean_x, lean_y = rng.normal(0, 0.1, 2) * (harsh and rng.random() < 0.4)
     return Lamp(
         slant_xy=(slant_x, slant_y),
-        shadow=pick(rng, (rng.uniform(0, 0.1), rng.uniform(0.1, 0.65 if harsh else 0.4))),
+        shadow=depth * pick(rng, (rng.uniform(0, 0.1), rng.uniform(0.1, 0.65 if harsh else 0.4))),
         penumbra=log_uniform(rng, 0.025 if harsh else 0.05, 0.25),
-        contact=0.45 * rng.random() ** 2,
+        contact=depth * 0.45 * rng.random() ** 2,
         bevel=rng.uniform(0.01, 0.05),
-        rim=0.55 * rng.random() ** 2,
+        rim=depth**0.5 * 0.55 * rng.random() ** 2,
         front=rng.uniform(0.2, 0.6) if harsh and rng.random() < 0.08 else 1,
         parallax_xy=(lean_x, lean_y),
     )

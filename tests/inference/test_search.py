@@ -71,12 +71,20 @@ def test_a_known_scale_saves_work_but_a_wrong_one_loses_nothing():
             [(0, 0, 40, 20, 0), (42, 0, 40, 20, 0), (21, 0, 40, 20, 0)],
             [0, 1],
         ),  # A ghost from two neighbours' caps.
-        ([(5, 0, 30, 15, 0), (0, 0, 300, 150, 0)], [1]),  # An LED's die.
+        ([(0, 0, 300, 150, 0), (5, 0, 30, 15, 0), (60, 0, 30, 15, 0)], [1, 2]),  # A tray.
         ([], []),
     ],
 )
 def test_distinct(rects, kept):
-    assert distinct(replace(detections(rects), scores=0.99 - 0.01 * np.arange(len(rects)))).tolist() == kept
+    assert distinct(replace(detections(rects), presence=0.99 - 0.01 * np.arange(len(rects)))).tolist() == kept
+
+
+@pytest.mark.parametrize(("presence", "kept"), [(0.7, [0]), (0.95, [0, 1])])
+def test_a_doubtful_part_within_a_large_one_is_its_detail(presence, kept):
+    assert (
+        distinct(detections([(0, 0, 300, 150, 0), (5, 0, 30, 15, 0)], presence=[0.99, presence])).tolist()
+        == kept
+    )
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

@@ -56,6 +56,7 @@ def test_a_scale_is_never_assumed():
         (detections([(100, 100, 60, 30, 0), (100, 139, 60, 30, 0)]), ["crowded"]),
         (detections([(100, 100, 60, 30, 0), (100, 141, 60, 30, 0)]), []),
         (detections(ALONE, measured=False), ["no_pose"]),
+        (detections(ALONE, scores=0.45), ["unsure"]),
     ],
 )
 def test_reasons_not_to_pick(found, flags):
