@@ -226,7 +226,8 @@ def _may_repeat(method: str, error: httpx.TransportError) -> bool:
 def _answer(response: httpx.Response) -> Any:
     if not response.is_success:
         raise _refusal(response)
-    return response.json() if "json" in response.headers.get("content-type", "") else response.content
+    is_json = response.content and "json" in response.headers.get("content-type", "")
+    return response.json() if is_json else response.content
 
 
 def _refusal(response: httpx.Response) -> ServiceError:

@@ -92,6 +92,8 @@ class Live:
         self._last: tuple[Glimpse, Thumbnail] | None = None
         self._still: tuple[Thumbnail, float] | None = None
         self._at_stage: Thumbnail | None = None
+        self._reported_um: Xy | None = None
+        self._stage_moved = False
         self._fault: str | None = None
 
     def change(self, **changes: Any) -> None:
@@ -147,11 +149,9 @@ class Live:
         thumbnail, before = Thumbnail(frame.rgb), self._last and self._last[0].setup
         if before is None or before.zoom != setup.zoom:
             self._tracker.new_scene()
-        if (
-            before
-            and before is not setup
-            and (before.stage_um is not setup.stage_um or before.zoom != setup.zoom)
-        ):
+        if setup.stage_um is not self._reported_um:  # Each report is a new tuple, even of the same place.
+            self._reported_um, self._at_stage, self._stage_moved = setup.stage_um, None, False
+        elif before and before.zoom != setup.zoom:
             self._at_stage = None
         self._at_stage = self._at_stage or thumbnail
         # Held against the first frame of a rest, not the previous one, or a slow creep would pass for still.
@@ -188,11 +188,9 @@ class Live:
 
     def _require_reported_stage(self, setup: Setup, thumbnail: Thumbnail) -> None:
         reported = self._at_stage if setup.needs_stage and not self._unrelated else None
-        if (
-            reported
-            and thumbnail.differs(reported)
-            and abs(thumbnail.shift_px(reported)).max() > _STAGE_MOVED_PX
-        ):
+        if reported and thumbnail.differs(reported) and not self._stage_moved:
+            self._stage_moved = abs(thumbnail.shift_px(reported)).max() > _STAGE_MOVED_PX
+        if reported and self._stage_moved:
             raise CalibrationError(
                 "the picture has moved since the stage's position was reported: report it again"
             )

@@ -32,6 +32,13 @@ class Problem(BaseModel):
 
 def create_app(cell: Cell) -> FastAPI:
     """The caller starts and closes `cell`."""
+    app = create_api(simulated=cell.microscope is not None)
+    app.state.cell, app.state.calibrator, app.state.uploads = cell, Calibrator(cell), detect.Uploads()
+    app.add_middleware(Guards, settings=cell.settings)
+    return app
+
+
+def create_api(simulated: bool) -> FastAPI:
     app = FastAPI(
         title="microdet",
         version=status.VERSION,
@@ -42,12 +49,10 @@ def create_app(cell: Cell) -> FastAPI:
             code: {"model": Problem, "description": "The cause, on one line"} for code in ("4XX", "5XX")
         },
     )
-    app.state.cell, app.state.calibrator, app.state.uploads = cell, Calibrator(cell), detect.Uploads()
-    for topic in (parts, detect, camera, calibration, status, *([simulator] if cell.microscope else [])):
+    for topic in (parts, detect, camera, calibration, status, *([simulator] if simulated else [])):
         app.include_router(topic.router)
     for kind in _HTTP_STATUS:
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Guards, settings=cell.settings)
     return app
 
 

@@ -162,7 +162,7 @@ class Calibrator:
 
     async def _set_level(self, work: Callable[[Calibration | None], Calibrated]) -> LevelReport:
         done = await self._update(lambda old: ((new := work(old)).calibration, new))
-        self.residuals = done.residuals and (done.residuals, done.calibration.sensor.size_wh)
+        self.residuals = (done.residuals, done.calibration.sensor.size_wh) if done.residuals else None
         return done.report
 
     async def _update(self, work: Callable[[Calibration | None], tuple[Calibration, T]]) -> T:

@@ -65,7 +65,7 @@ class Eyepiece:
             self._painted, slide_px = (moment, self._paint(moment)), np.zeros(2)
         if self._lens is not None:
             places = cv2.add(self._lens, (*slide_px.tolist(), 0, 0))
-            return np.asarray(cv2.remap(self._painted[1], places, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+            return np.asarray(cv2.remap(self._painted[1], places, None, cv2.INTER_LINEAR))
         slide = np.column_stack([np.eye(2), -slide_px - _MARGIN_PX])
         return np.asarray(cv2.warpAffine(self._painted[1], slide, SIZE_WH))
 

@@ -227,7 +227,7 @@ class Microscope:
         rects = moment.rects_um()
         centres_px = self.build.to_px(rects[:, :2], moment.zoom)
         quads_px = self.build.to_px(geometry.corners(rects), moment.zoom)
-        in_view = ((quads_px > 0) & (quads_px < SIZE_WH)).all(axis=(1, 2)) & (moment.dot_pitch_um is None)
+        in_view = np.all((quads_px > 0) & (quads_px < SIZE_WH), axis=(1, 2)).tolist()
         return [
             TruePart(
                 id=part.id,
@@ -241,7 +241,7 @@ class Microscope:
                 angle_deg=geometry.wrap_axis(heading),
                 cathode_deg=geometry.wrap_direction(heading) if part.chip.marked else None,
                 px=px.tolist(),
-                in_view=bool(seen),
+                in_view=seen and moment.dot_pitch_um is None,
             )
             for part, (x, y, length, width, heading), px, seen in zip(
                 moment.parts, rects, centres_px, in_view, strict=True

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from microdet.calibration.align import AlignReport
@@ -13,7 +13,7 @@ from microdet.calibration.model import Calibration, Mount, Target
 from microdet.calibration.picture import draw_residuals
 from microdet.images import encode_image
 from microdet.server.calibrator import Calibrator, HandEyeFit, Point
-from microdet.server.routes.camera import Png, Zoom
+from microdet.server.routes.camera import GIVES_PNG, Zoom
 from microdet.server.routes.inputs import Body, Position, TheCell
 
 router = APIRouter(prefix="/v1/calibration", tags=["calibration"])
@@ -78,12 +78,12 @@ async def check(calibrator: TheCalibrator, shown: Shown) -> CheckReport:
     return await calibrator.check(shown.target, shown.pitch_um)
 
 
-@router.get("/residuals", response_class=Png)
-def residuals(calibrator: TheCalibrator) -> Png:
+@router.get("/residuals", **GIVES_PNG)
+def residuals(calibrator: TheCalibrator) -> Response:
     """A picture of the residuals of the last level or check."""
     if calibrator.residuals is None:
         raise HTTPException(404, "no target has been measured since the service started")
-    return Png(encode_image(draw_residuals(*calibrator.residuals)))
+    return Response(encode_image(draw_residuals(*calibrator.residuals)), media_type="image/png")
 
 
 @router.post("/align/reference")

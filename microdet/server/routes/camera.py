@@ -1,6 +1,7 @@
 """The zoom, the stage's position, and the camera's settings and picture."""
 
 import asyncio
+from typing import Any
 
 from fastapi import APIRouter, Response
 from pydantic import Field
@@ -25,8 +26,7 @@ class Stage(Body):
     position_um: Position | None = Field(description="Null while it is unknown, as during a move")
 
 
-class Png(Response):
-    media_type = "image/png"
+GIVES_PNG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/png": {}}}}}
 
 
 @router.put("/zoom")
@@ -36,11 +36,10 @@ async def set_zoom(cell: TheCell, change: ZoomChange) -> Zoom:
     return Zoom(zoom=cell.live.setup.zoom)
 
 
-@router.put("/stage")
-async def report_stage(cell: TheCell, stage: Stage) -> Stage:
+@router.put("/stage", status_code=204)
+async def report_stage(cell: TheCell, stage: Stage) -> None:
     """Says where a moving stage or camera has come to rest. No later result uses a frame from before."""
     cell.live.change(stage_um=stage.position_um)
-    return stage
 
 
 @router.get("/camera")
@@ -57,9 +56,9 @@ async def change_camera_settings(cell: TheCell, changes: CameraSettings) -> Came
     return await asyncio.to_thread(cell.camera.settings)
 
 
-@router.get("/frame", response_class=Png)
-async def frame(cell: TheCell, settle: bool = False) -> Png:
+@router.get("/frame", **GIVES_PNG)
+async def frame(cell: TheCell, settle: bool = False) -> Response:
     """A frame exposed after this request, without loss."""
     taken, _ = await cell.picture(settle)
     headers = {"Cache-Control": "no-store", "X-Frame-Id": str(taken.id)}
-    return Png(await asyncio.to_thread(encode_image, taken.rgb), headers=headers)
+    return Response(await asyncio.to_thread(encode_image, taken.rgb), 200, headers, "image/png")
