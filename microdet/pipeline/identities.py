@@ -3,6 +3,8 @@
 The pattern of the parts is matched, so a stage move or a zoom needs no calibration and no report.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
@@ -29,18 +31,21 @@ class Identities:
         self._ids: Ids = np.zeros(0, np.int64)
         self._last_id = 0
 
-    def moved(self, followed: Detections, ids: Ids) -> None:
+    def moved(self, followed: Detections, ids: Ids, size_wh: tuple[int, int]) -> None:
         """Takes note of where known parts were followed to. The others are taken to have moved with them."""
         _, theirs, ours = np.intersect1d(ids, self._ids, return_indices=True)
         if self._known and len(ours):
             rects = self._known.rects
             rects[:, :2] += np.median(followed.rects[theirs, :2] - rects[ours, :2], axis=0)
-            rects[ours] = followed.rects[theirs]
+            sure = _is_sure(followed, size_wh)[theirs]
+            rects[ours[sure]] = followed.rects[theirs[sure]]
 
     def assign(self, found: Detections, size_wh: tuple[int, int]) -> Ids:
         ids = np.zeros(len(found), np.int64)
         if not found:
             return ids
+        sure = _is_sure(found, size_wh)
+        found = replace(found, measured=found.measured & sure)
         unseen, unseen_ids = found[:0], ids[:0]
         if known := self._known:
             view = _register(known, found, np.divide(size_wh, 2))
@@ -51,14 +56,23 @@ class Identities:
             if not len(first) and len(found) > 1:
                 view[1] += _FAR_PX  # Another place: the earlier one is set aside until it is seen again.
             known = known.moved(np.column_stack([np.eye(2), -view[1:]]) / view[0])
-            distances_px = KDTree(found.rects[:, :2]).query(known.rects[:, :2])[0]
-            kept = np.flatnonzero((distances_px > _NEAR * known.lengths_px) & ~np.isin(self._ids, ids))
-            unseen, unseen_ids = known[kept[:MAX_UNSEEN]], self._ids[kept[:MAX_UNSEEN]]
+            # Only a sure sighting takes the place of what is remembered there.
+            distances_px = KDTree(found.rects[sure, :2]).query(known.rects[:, :2])[0]
+            kept = np.flatnonzero((distances_px > _NEAR * known.lengths_px) & ~np.isin(self._ids, ids[sure]))
+            kept = kept[np.argsort(~np.isin(self._ids[kept], ids), kind="stable")][:MAX_UNSEEN]
+            unseen, unseen_ids = known[kept], self._ids[kept]
         new = np.flatnonzero(ids == 0)
         ids[new] = self._last_id + 1 + np.arange(len(new))
         self._last_id += len(new)
-        self._known, self._ids = Detections.joined([found, unseen]), np.r_[ids, unseen_ids]
+        fresh = ~np.isin(ids, unseen_ids)
+        self._known, self._ids = Detections.joined([found[fresh], unseen]), np.r_[ids[fresh], unseen_ids]
         return ids
+
+
+def _is_sure(found: Detections, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
+    """Whether a rect is the whole part's, and not a guess from what the frame's edge or a tool leaves."""
+    inside = np.all((found.boxes > 1) & (found.boxes < np.subtract(size_wh * 2, 1)), axis=1)
+    return inside & (found.measured | ~found.oriented)
 
 
 def _matches(known: Detections, found: Detections, views: Floats, most_turn_deg: float) -> NDArray[np.intp]:
@@ -73,7 +87,10 @@ def _matches(known: Detections, found: Detections, views: Floats, most_turn_deg:
     alike = (known.labels[rows] == found.labels) & np.where(
         exact, (turn_deg < most_turn_deg) & (growth < 0.12), growth < 0.7
     )
-    return np.where(alike & (distances < _NEAR * known.lengths_px[rows]), rows, -1)
+    apart = distances / known.lengths_px[rows]
+    # The network may change its mind about the class of a part that has not stirred.
+    very_same = exact & (turn_deg < 2) & (growth < 0.04) & (apart < 0.1)
+    return np.where(very_same | (alike & (apart < _NEAR)), rows, -1)
 
 
 def _register(known: Detections, found: Detections, centre_px: Floats) -> Floats:

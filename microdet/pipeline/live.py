@@ -139,7 +139,7 @@ class Live:
         if frame and frame.exposed_after >= setup.since:
             self._last = self._glimpse(setup, frame)
             self._on_frame(self._last[0])
-        elif frame or not self._tracker.busy:
+        elif frame or not self._tracker.has_news:
             return
         # Without a new frame, as between hardware triggers, the network's findings go to the last one.
         if self._last and self._last[0].setup is setup:

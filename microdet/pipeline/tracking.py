@@ -52,13 +52,13 @@ class Tracker:
         self._pending: Future[_Survey] | None = None
         self._survey: _Survey | None = None
         self._previous: Thumbnail | None = None
-        self._surveyed_at = -np.inf
+        self._surveyed_at, self._complete = -np.inf, False
         self._scene_from = self._seen_id = self._reported_id = 0
 
     @property
-    def busy(self) -> bool:
-        """Whether a run of the network is yet to be taken up by `step`."""
-        return self._pending is not None
+    def has_news(self) -> bool:
+        """Whether `step` would now give a better answer for the last frame."""
+        return not self._complete and self._pending is not None and self._pending.done()
 
     def new_scene(self) -> None:
         """Nothing is reported until the network has seen a later frame."""
@@ -69,6 +69,7 @@ class Tracker:
     ) -> Tracked | None:
         """None while the scene is new to the network, which pauses for `rest_s` between its runs.
 
+        With any `rest_s`, it does not look at an unchanged picture again.
         Where scenes change faster than the network runs, the answer is for the frame that it saw.
         """
         previous, self._previous, self._seen_id = self._previous, thumbnail, frame.id
@@ -84,7 +85,8 @@ class Tracker:
             shift_px = thumbnail.shift_px(finished.thumbnail)
         tracked = self._follow(frame, thumbnail, shift_px)
         rested_s = time.monotonic() - self._surveyed_at
-        if tracked and not tracked.changed:
+        self._complete = tracked is not None and not tracked.changed
+        if self._complete:
             rest_s = np.inf if rest_s else REFRESH_S
         if not self._pending and rested_s >= rest_s:
             self._pending = self._network.submit(self._run_network, frame, thumbnail, um_per_px, tracked)
@@ -115,7 +117,7 @@ class Tracker:
         with self._timer("network"):
             found = self._detector.find(frame.rgb, um_per_px)
         if followed:
-            self._identities.moved(followed.found, followed.ids)
+            self._identities.moved(followed.found, followed.ids, thumbnail.size_wh)
         ids = self._identities.assign(found, thumbnail.size_wh)
         found, ids = found[np.argsort(ids)], np.sort(ids)
         follower = Follower(self._detector.gauge, frame.rgb, found, ids)

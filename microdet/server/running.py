@@ -13,6 +13,7 @@ from microdet.server.app import create_app
 from microdet.server.cell import Cell
 from microdet.server.settings import Settings
 
+MAX_CONNECTIONS = 1000
 _SEND_BUFFER_BYTES = 32_768
 """The kernel would let megabytes of old results wait for a client that has stopped reading."""
 
@@ -46,6 +47,7 @@ class _Server(uvicorn.Server):
             log_config=None,
             log_level="warning",  # At "info" it would log the stream's address, which may hold the token.
             access_log=False,
+            limit_concurrency=MAX_CONNECTIONS,
             ws_max_size=1024,
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=3,

@@ -8,13 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from microdet import geometry
-from microdet.inference.detections import Detections
 from microdet.inference.gauge import Gauge
 from microdet.pipeline.following import Follower
 from microdet.pipeline.identities import Identities
 from microdet.pipeline.motion import Thumbnail
 from microdet.simulation.eyepiece import Eyepiece
 from microdet.simulation.microscope import SIZE_WH, Build, Microscope, Scatter
+
+from ..made_up import detections
 
 BUILD = Build(rotation_deg=23, mirrored=True, centre_shift_um=(40, -25))
 
@@ -28,24 +29,9 @@ def true_detections(microscope, oriented=True):
     """Those wholly in view, and their true ids."""
     moment, truth = microscope.look()[0], microscope.truth()
     quads = BUILD.to_px(geometry.corners(moment.rects_um()), moment.zoom)
-    boxes, count = geometry.bounds(quads), len(truth)
-    rects = geometry.rects_from_corners(quads) if oriented else geometry.box_rects(boxes)
-    able, unknown = np.full(count, oriented), np.full(count, np.nan)
-    labels, faces = np.array([part.label for part in truth]), np.full(count, "")
-    found = Detections(
-        labels,
-        np.ones(count),
-        boxes,
-        rects,
-        able,
-        faces,
-        unknown,
-        able,
-        unknown,
-        unknown,
-        able & False,
-        unknown,
-    )
+    rects = geometry.rects_from_corners(quads) if oriented else geometry.box_rects(geometry.bounds(quads))
+    found = detections(rects, oriented=oriented, measured=oriented)
+    found = replace(found, labels=np.array([part.label for part in truth]))
     seen = np.array([part.in_view for part in truth])
     return found[seen], np.array([part.id for part in truth])[seen]
 
@@ -110,3 +96,20 @@ def test_another_tray_gets_other_ids_and_the_first_gets_its_own_back():
     )
     assert not {*first} & {*other}
     assert again.tolist() == first.tolist()
+
+
+def test_an_id_outlasts_a_change_of_label():
+    identities, found = Identities(), true_detections(Microscope(BUILD))[0]
+    ids = identities.assign(found, SIZE_WH)
+    relabelled = replace(found, labels=np.roll(found.labels, 1))
+    assert identities.assign(relabelled, SIZE_WH).tolist() == ids.tolist()
+
+
+def test_a_part_that_the_edge_cut_gets_its_id_back():
+    identities, rects = (
+        Identities(),
+        np.array([[100, 200, 120, 60, 0], [500, 300, 80, 40, 30], [700, 600, 80, 40, 70]]),
+    )
+    ids = identities.assign(detections(rects), SIZE_WH)
+    identities.assign(detections([[20, 200, 60, 40, 90], *(rects[1:] - [120, 0, 0, 0, 0])]), SIZE_WH)
+    assert identities.assign(detections(rects), SIZE_WH).tolist() == ids.tolist()

@@ -7,11 +7,12 @@ from microdet.calibration.levels import set_scale
 from microdet.calibration.store import save_calibration
 from microdet.client import ServiceError
 from microdet.images import encode_image
+from microdet.result import Result
 from microdet.sensor import Sensor
 from microdet.simulation.eyepiece import Eyepiece
 from microdet.simulation.microscope import SIZE_WH, Microscope, Scatter
 
-from .launch import paired, serving, until
+from .launch import PATIENCE_S, paired, serving, until
 
 
 def tray(count, seed=0):
@@ -63,6 +64,19 @@ def test_parts_pass_through_gentl_to_microns_and_an_unplug_is_reported(replay, t
         refused = service.http.get("/v1/parts")
         assert (refused.status_code, refused.json()["parts"]) == (409, None)
         assert "size_wh" in refused.json()["error"]
+
+
+def test_a_hardware_trigger_gets_its_result_without_a_further_frame(replay):
+    rgb, truth = tray(6)
+    replay.show(rgb)
+    settings = {"trigger": "hardware"}
+    with serving("--camera", "genicam", "--cti", replay.cti, camera_settings=settings) as service:
+        assert service.http.get("/v1/parts?timeout_s=0.5").status_code == 408
+        with service.socket() as socket:
+            replay.set(pulses=1)
+            result = Result.model_validate_json(socket.recv(PATIENCE_S))
+        assert (result.frame.id, result.flags) == (1, [])
+        assert len(paired(result, truth)) >= 5
 
 
 def test_the_images_of_a_folder_are_unrelated(tmp_path):

@@ -33,7 +33,7 @@ def test_the_stream_gives_all_classes_in_microns(sim, zoom, um_per_px):
     with sim.socket() as socket:
         result = received(socket)
     truth = sim.truth()
-    pairs = [pair for pair in paired(result, truth) if pair[1].pickable]
+    pairs = [pair for pair in paired(result, truth) if pair[1].um.length]
     assert (result.status, result.source, result.zoom, result.coordinates) == (
         "ok",
         "sim",
