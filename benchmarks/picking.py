@@ -10,7 +10,10 @@ import argparse
 from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from microdet.calibration.model import Calibration
+from microdet.simulation.microscope import SENSOR
 from service.examples.sort_tray import DOT_PITCHES_UM, Machine, calibrate, sort
 from tests.server.launch import CROOKED, Service, paired, serving
 
@@ -18,17 +21,27 @@ from tests.server.launch import CROOKED, Service, paired, serving
 def locate(service: Service, machine: Machine, zoom: str, trays: int) -> None:
     service.set_zoom(zoom)
     um_per_px = service.request("GET", "/v1/status")["calibration"]["um_per_px"][zoom]
-    errors_um, rng = [], np.random.default_rng(0)
+    calibration = Calibration.model_validate(service.request("GET", "/v1/calibration"))
+    pairs, rng = [], np.random.default_rng(0)
     for seed in range(trays):
         machine.fill_tray(30, 100 + seed)
         # A narrow field holds few parts, so it takes more views to cover it.
         for _ in range(round(8 / um_per_px) ** 2 // 2 + 1):
             machine.move_stage(tuple(rng.uniform(-2500, 2500, 2).tolist()))
-            errors_um += [error for *_, error in paired(service.parts(pickable=True), service.truth())]
-    rms_um = np.sqrt(np.mean(np.square(errors_um)))
+            pairs += paired(service.parts(pickable=True), service.truth())
+    true_px = np.array([true["px"] for true, *_ in pairs])
+    true_um = [(true["x_um"], true["y_um"]) for true, *_ in pairs]
+    in_all = rms([error_um / um_per_px for *_, error_um in pairs])
+    measuring = rms(np.hypot(*(true_px - [(part.px.x, part.px.y) for _, part, _ in pairs]).T))
+    mapping = rms(np.hypot(*(calibration.mapping(zoom, SENSOR).to_um(true_px) - true_um).T) / um_per_px)
     print(
-        f"locate {zoom}: {len(errors_um)} parts, RMS {rms_um:.2f} um = {rms_um / um_per_px:.3f} px (target 0.15)"
+        f"locate {zoom}: {len(pairs)} parts, RMS {in_all * um_per_px:.2f} um = {in_all:.3f} px (target 0.15); "
+        f"measuring alone {measuring:.3f} px, calibration alone {mapping:.3f} px"
     )
+
+
+def rms(values: ArrayLike) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))
 
 
 def pick(service: Service, machine: Machine, zoom: str, parts: int, first_seed: int) -> None:

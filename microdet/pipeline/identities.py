@@ -19,7 +19,7 @@ MAX_UNSEEN = 2000
 """Parts that are remembered while hidden or out of view."""
 _NEAR = 0.35
 """In part lengths: less than lies between the centres of two that touch."""
-_SAMPLE, _MAX_GUESSES = 40, 2000
+_NEAREST, _SAMPLE, _MAX_GUESSES = 3, 40, 1000
 _FAR_PX = 1e5
 
 
@@ -53,12 +53,9 @@ class Identities:
             _, first = np.unique(rows, return_index=True)
             first = first[rows[first] >= 0]
             ids[first] = self._ids[rows[first]]
-            if not len(first) and len(found) > 1:
-                view[1] += _FAR_PX  # Another place: the earlier one is set aside until it is seen again.
             known = known.moved(np.column_stack([np.eye(2), -view[1:]]) / view[0])
-            # Only a sure sighting takes the place of what is remembered there.
-            distances_px = KDTree(found.rects[sure, :2]).query(known.rects[:, :2])[0]
-            kept = np.flatnonzero((distances_px > _NEAR * known.lengths_px) & ~np.isin(self._ids, ids[sure]))
+            # Only a sure sighting takes the place of what is remembered.
+            kept = np.flatnonzero(~np.isin(self._ids, ids[sure]))
             kept = kept[np.argsort(~np.isin(self._ids[kept], ids), kind="stable")][:MAX_UNSEEN]
             unseen, unseen_ids = known[kept], self._ids[kept]
         new = np.flatnonzero(ids == 0)
@@ -72,25 +69,26 @@ class Identities:
 def _is_sure(found: Detections, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
     """Whether a rect is the whole part's, and not a guess from what the frame's edge or a tool leaves."""
     inside = np.all((found.boxes > 1) & (found.boxes < np.subtract(size_wh * 2, 1)), axis=1)
-    return inside & (found.measured | ~found.oriented)
+    return inside & ~found.covered & (found.measured | ~found.oriented)
 
 
 def _matches(known: Detections, found: Detections, views: Floats, most_turn_deg: float) -> NDArray[np.intp]:
     """(views, found): the row of `known` that each part is under each view, or -1."""
     scales = views[:, :1]
-    distances, rows = KDTree(known.rects[:, :2]).query(
-        scales[..., None] * found.rects[:, :2] + views[:, None, 1:]
-    )
+    places = scales[..., None] * found.rects[:, :2] + views[:, None, 1:]
+    # Several are tried, since a tool or an earlier part may be remembered at the same place.
+    ranks = list(range(1, min(len(known), _NEAREST) + 1))
+    distances, rows = (np.moveaxis(each, -1, 0) for each in KDTree(known.rects[:, :2]).query(places, ranks))
     turn_deg = abs(geometry.wrap_axis(known.rects[rows, 4] - found.rects[:, 4]))
     growth = abs(np.log(scales * found.lengths_px / known.lengths_px[rows]))
-    exact = known.measured[rows] & found.measured
-    alike = (known.labels[rows] == found.labels) & np.where(
-        exact, (turn_deg < most_turn_deg) & (growth < 0.12), growth < 0.7
-    )
-    apart = distances / known.lengths_px[rows]
+    apart, exact = distances / known.lengths_px[rows], known.measured[rows] & found.measured
+    shaped = np.where(exact, (turn_deg < most_turn_deg) & (growth < 0.12), growth < 0.7)
+    alike = (known.labels[rows] == found.labels) & shaped & (apart < _NEAR)
     # The network may change its mind about the class of a part that has not stirred.
     very_same = exact & (turn_deg < 2) & (growth < 0.04) & (apart < 0.1)
-    return np.where(very_same | (alike & (apart < _NEAR)), rows, -1)
+    merit = 2 * very_same + alike
+    best = np.take_along_axis(rows, merit.argmax(axis=0)[None], axis=0)[0]
+    return np.where(merit.any(axis=0), best, -1)
 
 
 def _register(known: Detections, found: Detections, centre_px: Floats) -> Floats:
@@ -100,6 +98,10 @@ def _register(known: Detections, found: Detections, centre_px: Floats) -> Floats
     agreed = np.sum(_matches(known, sample, unmoved[None], 3) >= 0)
     if 2 * agreed > len(sample):
         return unmoved
+    if len(sample) > 1 and agreed < min(0.1 * len(sample), 2):
+        unmoved[1] = (
+            _FAR_PX  # Another place, unless a view fits: the earlier one is set aside until it returns.
+        )
     # Neither a stage nor a zoom turns a part, so each pair at one angle proposes a view.
     turns_deg = abs(geometry.wrap_axis(known.rects[:, 4:] - sample.rects[:, 4]))
     old, new = np.argwhere((known.labels[:, None] == sample.labels) & (turns_deg < 3))[:_MAX_GUESSES].T
