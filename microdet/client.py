@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Generic, Literal, Self, TypedDict, TypeVar, Unpack
 
 import httpx
 from websockets.asyncio.client import connect as connect_async
@@ -12,6 +12,8 @@ from websockets.sync.client import connect
 
 from microdet.errors import MicrodetError
 from microdet.result import Result
+
+Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 _RETRY_S = 0.25
 _GRACE_S = 5.0
@@ -38,16 +40,25 @@ class Filter(TypedDict, total=False):
     order: Literal["id", "pick"]
 
 
-class _Protocol:
+class _Protocol(Generic[Http]):
     """All that does not wait."""
 
-    def __init__(self, url: str, token: str | None, max_age_s: float, timeout_s: float) -> None:
+    _new_http: type[Http]
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        token: str | None = None,
+        max_age_s: float = 1,
+        timeout_s: float = 30,
+    ) -> None:
         self.url, self.max_age_s, self.timeout_s = url.rstrip("/"), max_age_s, timeout_s
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         # A proxy from the environment is meant for the internet, and would see the token.
-        self._http_options: dict[str, Any] = {
-            "base_url": self.url, "headers": self._headers, "timeout": timeout_s + _GRACE_S, "trust_env": False
-        }  # fmt: skip
+        self._http: Http = self._new_http(
+            base_url=self.url, headers=self._headers, timeout=timeout_s + _GRACE_S, trust_env=False
+        )
 
     def _stream_options(self, only: Filter) -> dict[str, Any]:
         uri = f"ws{self.url.removeprefix('http')}/v1/stream?{httpx.QueryParams(_query(only, pull=True))}"
@@ -74,19 +85,10 @@ class _Protocol:
         return ServiceError(f"no answer from {self.url}: {str(error) or type(error).__name__}")
 
 
-class Client(_Protocol):
+class Client(_Protocol[httpx.Client]):
     """Waits up to `timeout_s` for a service that is starting or restarting. Faults are `ServiceError`."""
 
-    def __init__(
-        self,
-        url: str = "http://127.0.0.1:8000",
-        *,
-        token: str | None = None,
-        max_age_s: float = 1,
-        timeout_s: float = 30,
-    ) -> None:
-        super().__init__(url, token, max_age_s, timeout_s)
-        self._http = httpx.Client(**self._http_options)
+    _new_http = httpx.Client
 
     def __enter__(self) -> Self:
         return self
@@ -144,19 +146,10 @@ class Client(_Protocol):
                 time.sleep(self._pause_s(error, deadline if _may_repeat(method, error) else 0))
 
 
-class AsyncClient(_Protocol):
+class AsyncClient(_Protocol[httpx.AsyncClient]):
     """As `Client`, for asyncio."""
 
-    def __init__(
-        self,
-        url: str = "http://127.0.0.1:8000",
-        *,
-        token: str | None = None,
-        max_age_s: float = 1,
-        timeout_s: float = 30,
-    ) -> None:
-        super().__init__(url, token, max_age_s, timeout_s)
-        self._http = httpx.AsyncClient(**self._http_options)
+    _new_http = httpx.AsyncClient
 
     async def __aenter__(self) -> Self:
         return self

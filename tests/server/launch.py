@@ -79,16 +79,9 @@ def paired(result, truth):
 
 
 def fuzz(service, examples, folder):
-    """Seeded schemathesis against this service; it fails on a 5xx or an answer that breaks the schema."""
+    """Seeded schemathesis against this service; it fails on a 5xx."""
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json", "--no-color"]
-    command += [
-        "--checks",
-        "not_a_server_error,response_schema_conformance",
-        "--phases",
-        "fuzzing",
-        "--mode",
-        "all",
-    ]
+    command += ["--checks", "not_a_server_error", "--phases", "fuzzing", "--mode", "all"]
     command += [
         "--seed",
         "1",

@@ -2,6 +2,7 @@ import asyncio
 import subprocess
 import sys
 from contextlib import aclosing, closing
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +54,11 @@ def test_a_stream_outlasts_a_restart():
         serving("--camera", "sim", "--zoom", "2x", port=first.url.rpartition(":")[2], sim=sim),
     ):
         assert next(results).zoom == "2x"
+
+
+def test_the_watching_example(sim):
+    example = Path(__file__).parents[2] / "service" / "examples" / "watch.py"
+    with subprocess.Popen([sys.executable, example, sim.url], stdout=subprocess.PIPE, text=True) as process:
+        line = process.stdout.readline()
+        process.kill()
+    assert "'resistor': " in line
