@@ -38,6 +38,8 @@ class Shape:
     outline: Floats | None = None
     face: int = -1
     cathode_deg: float = np.nan
+    rect: Floats | None = None
+    """Given where the file says that the angle is meant, even if it is 0. It overrides `outline`."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Entry:
     """One image of a data set."""
 
     path: Path
+    """As the label file writes it, until the image has been found; then absolute."""
     split: str | None
     shapes: list[Shape]
     frame_wh: tuple[float, float] | None
@@ -54,29 +57,37 @@ class Entry:
 FRACTIONS = (1, 1)
 
 
-def to_sample(image: Entry, class_indices: dict[str, int], problems: list[str]) -> Sample:
-    """Raises a MicrodetError if the image cannot be used."""
-    size_wh = _checked_size_wh(image.path)
+def to_sample(
+    image: Entry, size_wh: tuple[int, int], class_indices: dict[str, int], problems: list[str]
+) -> Sample:
+    """Raises a DatasetError if the labels do not fit an image of this size."""
     affine = _to_image(image, size_wh, problems)
+    moved = not np.array_equal(affine, np.eye(2, 3))
     rows: dict[tuple, list[float]] = {}
     for shape in image.shapes:
         box = _mended_box(shape, affine, size_wh, problems)
         if box is None:
             continue
-        rect = _rect(None if shape.outline is None else geometry.transform(shape.outline, affine))
+        rect, cathode_deg = shape.rect, shape.cathode_deg
+        if rect is None:
+            rect = _rect(None if shape.outline is None else geometry.transform(shape.outline, affine))
+        elif moved:
+            rect = geometry.enclosing_rect(geometry.transform(geometry.corners(rect[None])[0], affine))
+        if moved and not np.isnan(cathode_deg):
+            cathode_deg = float(geometry.heading_deg(affine[:, :2] @ geometry.unit(cathode_deg)))
         key = (shape.name, box.tobytes(), rect.tobytes())
         if key in rows:
             problems.append(f"{shape.where}: repeats another label; label left out")
             continue
         index = IGNORE if shape.name is None else class_indices[shape.name]
-        cathode_deg = geometry.heading_deg(affine[:, :2] @ geometry.unit(shape.cathode_deg))
-        rows[key] = [index, *box, *rect, shape.face, float(cathode_deg)]
+        rows[key] = [index, *box, *rect, shape.face, cathode_deg]
     table = np.array(list(rows.values()), float).reshape(-1, 12)
     classes, faces = table[:, 0].astype(np.int64), table[:, 10].astype(np.int64)
     return Sample(image.path, size_wh, Labels(classes, table[:, 1:5], table[:, 5:10], faces, table[:, 11]))
 
 
-def _checked_size_wh(path: Path) -> tuple[int, int]:
+def checked_size_wh(path: Path) -> tuple[int, int]:
+    """Raises an ImageError if the image cannot be used."""
     size_wh = read_size_wh(path)
     # Decoding every image would take minutes; one that was cut short lacks its end mark.
     with path.open("rb") as file:
@@ -93,7 +104,7 @@ def _to_image(image: Entry, size_wh: tuple[int, int], problems: list[str]) -> Fl
     if frame_wh in (size_wh, FRACTIONS):
         return np.eye(2, 3) * scale[:, None]
     mismatch = "{}: is {}x{} but was labelled as {:g}x{:g}".format(image.path, *size_wh, *frame_wh)
-    if frame_wh == size_wh[::-1]:
+    if frame_wh == size_wh[::-1] and image.path.is_absolute():
         with Image.open(image.path) as stored:
             turn = _QUARTER_TURNS.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
         if turn:

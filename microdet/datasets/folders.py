@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 from microdet.errors import DatasetError
 from microdet.images import SUFFIXES
@@ -55,6 +56,11 @@ def read_lines(path: Path) -> dict[int, str]:
 def portable(reference: str) -> Path:
     """A path as written on any system."""
     return Path(reference.strip().replace("\\", "/"))
+
+
+def referenced(url: str) -> Path:
+    """The path in a URL of a labelling server or a storage service."""
+    return portable(unquote(url.split("?d=")[-1].split("?")[0]))
 
 
 def split_named(name: str) -> str | None:
