@@ -1,7 +1,7 @@
 """Straightened patches round guessed rects, for the gauge.
 
 A patch has 32 x 48 samples. Near the four guessed edges they are one *pitch* apart, and between the edges
-they spread out to cover the part. So the edges always fall on the same rows and columns, and a large part is
+they spread out to cover the part, each the mean of a few points. So the edges always fall on the same rows and columns, and a large part is
 measured at the frame's full resolution for the price of a small one. At the coarsest pitch the grid is even.
 
 An *offset* takes a guess to the truth, in pitches: centre along, centre across, half length, half width, and
@@ -19,7 +19,8 @@ from microdet.images import Rgb
 ROWS, COLUMNS = 32, 48
 OUTSIDE = 7
 """Samples beyond each edge."""
-_REMAP_BATCH = 512
+_MOST_LOOKS = 8
+_REMAP_BATCH = 1000 // _MOST_LOOKS
 """OpenCV's remap takes fewer than 32,768 rows."""
 
 
@@ -29,7 +30,7 @@ def coarsest_pitch_px(rects: Floats) -> Floats:
 
 def finest_pitch_px(rects: Floats) -> Floats:
     """One pixel, except on parts so large that their own roughness would fill the view."""
-    return np.minimum(coarsest_pitch_px(rects), np.maximum(1, rects[:, 2] / 200))
+    return np.minimum(coarsest_pitch_px(rects), np.maximum(1, rects[:, 2] / 500))
 
 
 def shapes(rects: Floats, pitches_px: Floats) -> NDArray[np.float32]:
@@ -51,16 +52,17 @@ def corrected(guesses: Floats, offsets: Floats, pitches_px: Floats) -> Floats:
     return np.column_stack([centres, sides, guesses[:, 4] + np.degrees(2 * moves[:, 4] / guesses[:, 2])])
 
 
-def _stations(sides_px: Floats, pitches_px: Floats, count: int, inside: int) -> NDArray[np.float32]:
-    """(N, count) sample positions from the centre, along one axis."""
+def _stations(
+    sides_px: Floats, pitches_px: Floats, phases: Floats, count: int, inside: int
+) -> NDArray[np.float32]:
+    """(N, count) positions from the centre, along one axis. A phase from 0 to 1 slides those between the edges."""
     half, pitch = sides_px[:, None] / 2, pitches_px[:, None]
     inner_pitch = np.minimum(pitch, half / (count / 2 - OUTSIDE))
-    core, middle = half - inside * inner_pitch, count // 2 - OUTSIDE - inside
+    core, middle = half - inside * inner_pitch, count - 2 * (OUTSIDE + inside)
     steps = np.arange(count) + 0.5
-    outwards = np.hstack(
-        [core * steps[:middle] / middle, core + inner_pitch * steps[:inside], half + pitch * steps[:OUTSIDE]]
-    )
-    return np.hstack([-outwards[:, ::-1], outwards]).astype(np.float32)
+    edge = np.hstack([core + inner_pitch * steps[:inside], half + pitch * steps[:OUTSIDE]])
+    between = core * (2 * (np.arange(middle) + phases[:, None]) / middle - 1)
+    return np.hstack([-edge[:, ::-1], between, edge], dtype=np.float32)
 
 
 class Sampler:
@@ -85,8 +87,13 @@ class Sampler:
             height, width = np.floor_divide(self._levels[-1].shape[:2], 2)
             even = self._levels[-1][: 2 * height, : 2 * width]
             self._levels.append(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
-        along = _stations(rects[:, 2], pitches_px, COLUMNS, 7)[:, None, :]
-        across = _stations(rects[:, 3], pitches_px, ROWS, 5)[:, :, None]
+        # Where samples lie far apart, several looks are averaged, so that the whole of each edge counts.
+        looks = np.clip(coarsest_pitch_px(rects) / pitches_px / 1.5, 1, _MOST_LOOKS).astype(int)
+        owners, starts = np.repeat(np.arange(len(rects)), looks), np.cumsum(looks) - looks
+        phases = (np.arange(len(owners)) - starts[owners] + 0.5) / looks[owners]
+        rects, pitches_px = rects[owners], pitches_px[owners]
+        along = _stations(rects[:, 2], pitches_px, phases, COLUMNS, 7)[:, None, :]
+        across = _stations(rects[:, 3], pitches_px, phases, ROWS, 5)[:, :, None]
         x, y = geometry.to_opencv(rects[:, :2] / 2**level).astype(np.float32).T[..., None, None]
         cos, sin = (geometry.unit(rects[:, 4]) / 2**level).astype(np.float32).T[..., None, None]
         map_x = ((x + along * cos) - across * sin).reshape(-1, COLUMNS)
@@ -94,4 +101,7 @@ class Sampler:
         strip = cv2.remap(
             self._levels[level], map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
-        return strip.reshape(-1, ROWS, COLUMNS, 3)
+        views = strip.reshape(-1, ROWS, COLUMNS, 3)
+        for start, count in zip(starts[looks > 1], looks[looks > 1], strict=True):
+            views[start] = views[start : start + count].mean(axis=0, dtype=np.float32).round()
+        return views[starts]

@@ -73,7 +73,9 @@ def paint_chip(chip: Chip, length_px: float, finish: Finish) -> Sprite:
     sheet = Sheet(chip.width_um / chip.length_um, length_px, tint(rng, finish.white, 0.012))
     painter = {"resistor": _resistor, "capacitor": _capacitor, "led": _led, BLOCK: _block}[chip.label]
     outline = painter(rng, sheet, chip, finish)
-    outline += rng.uniform(0, 0.003) * sheet.noise(rng, 40)
+    # The roughness is the same after half a turn, so that it leaves the outline's centre on the label.
+    roughness = rng.uniform(0, 0.002) * sheet.noise(rng, 40)
+    outline += roughness + roughness[::-1, ::-1]
     return sheet.cut(outline, 0.25 if chip.label == "resistor" and chip.face != "side" else 0.5)
 
 

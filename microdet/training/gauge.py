@@ -22,7 +22,7 @@ from microdet.training.loop import CHECKPOINT_FILE, Budget, fit
 from microdet.training.optimisers import best_device, make_optimisers
 
 _GUESSES_PER_PART = 6
-_BATCH, _POOL = 192, 20_000
+_BATCH, _POOL = 192, 40_000
 _COVERED_SHARE = 0.05
 
 
@@ -49,8 +49,8 @@ def _batches(step: int) -> Iterator[list[torch.Tensor]]:
 
 
 def _scene(rng: Generator) -> Scene:
-    length_px = log_uniform(rng, 13, 70) if rng.random() < 0.7 else log_uniform(rng, 50, 300)
-    side = int(max(160, length_px * (4 if length_px < 70 else 2.4)))
+    length_px = log_uniform(rng, 13, 70) if rng.random() < 0.75 else log_uniform(rng, 60, 480)
+    side = int(max(160, length_px * (4 if length_px < 70 else 2)))
     return random_scene(
         rng,
         (side, side),
@@ -68,11 +68,13 @@ def _examples(rng: Generator, scene: Scene) -> tuple[NDArray, NDArray, NDArray]:
     usable = (scene.labels.classes != IGNORE) & ((centres > margin) & (centres < size_wh - margin)).all(
         axis=1
     )
-    rows = np.repeat(np.flatnonzero(usable), _GUESSES_PER_PART)
+    # A large part takes long to draw, so more is made of it.
+    repeats = _GUESSES_PER_PART * np.maximum(1, scene.labels.rects[usable, 2] / 60)
+    rows = np.repeat(np.flatnonzero(usable), repeats.astype(int))
     labels, count = scene.labels[rows], len(rows)
     truth = labels.rects + np.outer(rng.integers(2, size=count), [0, 0, 0, 0, 180])
     fine, coarse = patches.finest_pitch_px(truth), patches.coarsest_pitch_px(truth)
-    pitches = fine * (coarse / fine) ** np.clip(rng.uniform(-1, 1.6, count), 0, 1)
+    pitches = fine * (coarse / fine) ** np.clip(rng.uniform(-1.3, 1.5, count), 0, 1)
     spread = 0.5 * 4.5 ** rng.random((count, 1)) ** 1.5 * [1, 0.8, 0.7, 0.5, 1]
     guesses = patches.corrected(truth, spread * rng.standard_normal((count, 5)).clip(-2.5, 2.5), pitches)
     astray = rng.random(count) < 0.1

@@ -93,8 +93,8 @@ def test_a_patch_is_centred_on_its_rect_at_every_pitch(length, angle, share):
     rect = np.array([[300.3, 310.6, length, length / 2, angle]])
     fine, coarse = patches.finest_pitch_px(rect), patches.coarsest_pitch_px(rect)
     y, x = np.indices((620, 600)) + 0.5
-    ramps = np.dstack([x, y, x]).astype(np.float32)
-    cut = patches.Sampler(ramps)._cut(int(share * 3), rect, fine + share * (coarse - fine))[0, ..., :2]
+    ramps = 100 * np.dstack([x, y, x]).astype(np.float32)
+    cut = patches.Sampler(ramps)._cut(int(share * 3), rect, fine + share * (coarse - fine))[0, ..., :2] / 100
     assert cut.mean(axis=(0, 1), dtype=float) == pytest.approx(rect[0, :2], abs=0.03)
     assert cut[6:8, 6:8].mean(axis=(0, 1)) == pytest.approx(geometry.corners(rect)[0, 0], abs=0.3)
 
