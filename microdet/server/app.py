@@ -12,7 +12,9 @@ from microdet.errors import CameraError, ImageTooLargeError, MicrodetError, Mode
 from microdet.server.calibrator import Calibrator
 from microdet.server.cell import Cell
 from microdet.server.guards import Guards, problem
-from microdet.server.routes import calibration, camera, detect, parts, simulator, status
+from microdet.server.preview import Previewer
+from microdet.server.routes import calibration, camera, console, detect, parts, preview, simulator, status
+from microdet.server.sorting import Sorter
 
 _HTTP_STATUS: dict[type[Exception], int] = {
     ImageTooLargeError: 413,
@@ -34,6 +36,7 @@ def create_app(cell: Cell) -> FastAPI:
     """The caller starts and closes `cell`."""
     app = create_api(simulated=cell.microscope is not None)
     app.state.cell, app.state.calibrator, app.state.uploads = cell, Calibrator(cell), detect.Uploads()
+    app.state.previewer, app.state.sorter = Previewer(cell), Sorter()
     app.add_middleware(Guards, settings=cell.settings)
     return app
 
@@ -49,7 +52,8 @@ def create_api(simulated: bool) -> FastAPI:
             code: {"model": Problem, "description": "The cause, on one line"} for code in ("4XX", "5XX")
         },
     )
-    for topic in (parts, detect, camera, calibration, status, *([simulator] if simulated else [])):
+    topics = parts, detect, camera, calibration, preview, status, console
+    for topic in (*topics, *([simulator] if simulated else [])):
         app.include_router(topic.router)
     for kind in _HTTP_STATUS:
         app.add_exception_handler(kind, _refuse)

@@ -54,6 +54,8 @@ class Calibrator:
         self.points: list[Point] = []
         self._points_sensor: Sensor | None = None
         self._reference: tuple[str, Frame] | None = None
+        self._drafts = 0
+        self._draft: tuple[Calibration | None, Calibrated] | None = None
         self.residuals: tuple[Residuals, tuple[int, int]] | None = None
         """Of the last fit or check of a target, with the size of its field."""
 
@@ -63,6 +65,27 @@ class Calibrator:
         return await self._set_level(
             lambda old: calibrate_level(old, zoom, frame.sensor, [frame.rgb], target, pitch_um)
         )
+
+    async def draft(self, target: Target, pitch_um: float) -> tuple[int, Frame, Calibrated]:
+        """As `level`, but nothing changes before `save_draft`."""
+        frame, setup = await self._cell.picture()
+        old, zoom = setup.calibration, _zoom_name(setup)
+        async with self._lock:
+            done = await asyncio.to_thread(
+                calibrate_level, old, zoom, frame.sensor, [frame.rgb], target, pitch_um
+            )
+        self._drafts, self._draft = self._drafts + 1, (old, done)
+        return self._drafts, frame, done
+
+    async def save_draft(self, number: int) -> LevelReport:
+        draft = self._draft if number == self._drafts else None
+
+        def drafted(old: Calibration | None) -> Calibrated:
+            if draft is None or draft[0] is not old:
+                raise CalibrationError("a newer draft or calibration has been made: capture the target again")
+            return draft[1]
+
+        return await self._set_level(drafted)
 
     async def scale(self, um_per_px: float) -> LevelReport:
         frame, setup = await self._cell.picture(settle=False)

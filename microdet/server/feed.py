@@ -14,11 +14,13 @@ class Feed(Generic[T]):
 
     def __init__(self) -> None:
         self.latest: T | None = None
+        self.published = 0
         self._news = asyncio.Event()
         self._closed = False
 
     def publish(self, value: T) -> None:
         self.latest = value
+        self.published += 1
         self._wake()
 
     def close(self) -> None:

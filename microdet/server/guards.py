@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from microdet.server.settings import Settings, is_loopback
 
 MAX_JSON_BYTES = 1_000_000
-_UPLOAD_PATH = "/v1/detect"
+_UPLOAD_PATHS = ("/v1/detect", "/v1/preview")
 _PUBLIC_PATHS = ("/", "/healthz", "/readyz", "/docs", "/openapi.json")
 
 
@@ -36,7 +36,7 @@ class Guards:
         connection = HTTPConnection(scope)
         if refusal := self._refusal(connection):
             return await refusal(scope, receive, send)
-        limit = self._settings.max_upload_mb * 1e6 if scope["path"] == _UPLOAD_PATH else MAX_JSON_BYTES
+        limit = self._settings.max_upload_mb * 1e6 if scope["path"] in _UPLOAD_PATHS else MAX_JSON_BYTES
         declared, received = int(connection.headers.get("content-length", 0)), 0
 
         async def limited() -> Message:
@@ -52,16 +52,17 @@ class Guards:
 
     def _refusal(self, connection: HTTPConnection) -> Response | None:
         headers, path = connection.headers, connection.scope["path"]
+        public = path in _PUBLIC_PATHS or path.startswith("/console/")
         host = headers.get("host", "")
         if not self._is_ours(host):
             return problem(403, f'host "{host}" is not this service\'s name; add it to allowed_hosts')
         origin = headers.get("origin")
         foreign = origin is not None and origin.lower().partition("://")[2] != host.lower()
         # A browser sends no Origin for an image, but says here that another site asked. Links to pages are fine.
-        embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and path not in _PUBLIC_PATHS
+        embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and not public
         if foreign or embedded:
             return problem(403, "requests from the pages of other origins are refused")
-        if (token := self._settings.token) and path not in _PUBLIC_PATHS:
+        if (token := self._settings.token) and not public:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer":
                 # A browser cannot set a header on a WebSocket.

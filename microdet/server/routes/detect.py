@@ -1,14 +1,16 @@
 """Detection in uploaded images."""
 
 import asyncio
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from microdet.calibration.mapping import Mapping
 from microdet.errors import ConfigError, ImageError
-from microdet.images import decode_image
+from microdet.images import Rgb, decode_image
 from microdet.result import Result
 from microdet.sensor import Sensor
 from microdet.server.calibrator import required
@@ -25,6 +27,9 @@ RECEIVE_S = 60
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
 _BODY = {"application/octet-stream": {"schema": _BINARY}, "multipart/form-data": {"schema": _FORM}}
+TAKES_IMAGE: dict[str, Any] = {"requestBody": {"required": True, "content": _BODY}}
+
+Answer = Callable[[Result, Rgb, Mapping | None], BaseModel]
 
 
 class Scale(Body):
@@ -40,11 +45,13 @@ class Uploads:
         self.in_memory, self.searching = asyncio.Semaphore(MAX_IN_MEMORY), asyncio.Lock()
 
 
-@router.post(
-    "/v1/detect", response_model=Result, openapi_extra={"requestBody": {"required": True, "content": _BODY}}
-)
+@router.post("/v1/detect", response_model=Result, openapi_extra=TAKES_IMAGE)
 async def detect(request: Request, cell: TheCell, scale: Annotated[Scale, Query()]) -> Response:
     """The result for an image. Microns need `zoom`, a level of the service's calibration, or `um_per_px`."""
+    return await search_upload(request, cell, scale, lambda result, *_: result)
+
+
+async def search_upload(request: Request, cell: Cell, scale: Scale, answer: Answer) -> Response:
     if scale.zoom and scale.um_per_px is not None:
         raise ConfigError("give either zoom or um_per_px, not both")
     uploads: Uploads = request.app.state.uploads
@@ -55,7 +62,7 @@ async def detect(request: Request, cell: TheCell, scale: Annotated[Scale, Query(
         async with uploads.in_memory:
             data, name = await _receive(request)
             async with uploads.searching:
-                text = await asyncio.to_thread(_search, cell, data, name, scale)
+                text = await asyncio.to_thread(_search, cell, data, name, scale, answer)
     finally:
         uploads.waiting -= 1
     return Response(text, media_type="application/json")
@@ -79,7 +86,7 @@ async def _receive(request: Request) -> tuple[bytes, str]:
     raise ImageError("the form holds no file")
 
 
-def _search(cell: Cell, data: bytes, name: str, scale: Scale) -> str:
+def _search(cell: Cell, data: bytes, name: str, scale: Scale, answer: Answer) -> str:
     with cell.metrics.timer("upload"):
         rgb, mapping, setup = decode_image(data, name), None, cell.live.setup
         size_wh = rgb.shape[1], rgb.shape[0]
@@ -91,4 +98,5 @@ def _search(cell: Cell, data: bytes, name: str, scale: Scale) -> str:
             to_mapping = calibration.image_mapping if setup.needs_stage else calibration.mapping
             mapping = to_mapping(scale.zoom, Sensor(size_wh=size_wh))
         found = cell.detector.find(rgb, mapping.um_per_px if mapping else None)
-        return cell.detector.report(rgb, found, mapping, source=name, zoom=scale.zoom).model_dump_json()
+        result = cell.detector.report(rgb, found, mapping, source=name, zoom=scale.zoom)
+        return answer(result, rgb, mapping).model_dump_json()

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 
 from microdet.calibration.lens import Xy
 from microdet.server.routes.inputs import Body, TheCell
+from microdet.server.sorting import Sorting
 from microdet.simulation.microscope import Label, Landing, Microns, Microscope, Package, Scatter, TruePart
 
 router = APIRouter(prefix="/v1/sim", tags=["simulator"])
@@ -109,3 +110,22 @@ def focus(microscope: TheMicroscope, focus: Focus) -> None:
 def target(microscope: TheMicroscope, dots: Dots) -> None:
     """Shows a dot grid in place of the tray."""
     microscope.show_dots(dots.pitch_um)
+
+
+@router.get("/sorting")
+async def sorting(request: Request) -> Sorting:
+    return request.app.state.sorter.state
+
+
+@router.post("/sorting")
+async def start_sorting(request: Request, cell: TheCell) -> Sorting:
+    """Sets the example controller to sort the tray, slowly enough to be watched."""
+    host, port = request.scope["server"]  # Our own socket, never a name that the client gave.
+    address = f"[{host}]" if ":" in host else host
+    return request.app.state.sorter.start(f"http://{address}:{port}", cell.settings.token)
+
+
+@router.delete("/sorting")
+async def stop_sorting(request: Request) -> Sorting:
+    """The part in hand is laid down first."""
+    return request.app.state.sorter.stop()

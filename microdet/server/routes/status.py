@@ -1,10 +1,9 @@
-"""State, health, metrics and the status page."""
+"""State, health and metrics."""
 
 from importlib.metadata import version
-from importlib.resources import files
 
 from fastapi import APIRouter, HTTPException, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
@@ -17,11 +16,6 @@ from microdet.server.routes.inputs import TheCell
 router = APIRouter(tags=["status"])
 
 VERSION = version("microdet")
-_PAGE = files("microdet.server").joinpath("status.html").read_text("utf-8")
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; "
-    "img-src data:; frame-ancestors 'none'"
-)
 
 
 class CameraState(BaseModel):
@@ -113,8 +107,3 @@ async def ready(cell: TheCell) -> dict[str, str]:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(cell: TheCell) -> Response:
     return Response(generate_latest(cell.metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-
-@router.get("/", include_in_schema=False)
-async def page() -> HTMLResponse:
-    return HTMLResponse(_PAGE, headers={"Content-Security-Policy": _PAGE_POLICY})

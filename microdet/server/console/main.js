@@ -1,0 +1,18 @@
+// Starts the console. Each module binds its own part of the page as it loads.
+import "./calibrate.js";
+import "./files.js";
+import "./hand-eye.js";
+import "./parts.js";
+import { signIn } from "./api.js";
+import { watchLevels } from "./levels.js";
+import { watchScope } from "./scope.js";
+import { watchSorting } from "./simulator.js";
+import { refreshStatus, watchStatus } from "./status.js";
+import { watchSettings } from "./strip.js";
+import { showView } from "./views.js";
+
+await signIn();
+await refreshStatus();
+addEventListener("hashchange", showView);
+showView();
+for (const watch of [watchStatus, watchScope, watchSettings, watchSorting, watchLevels]) watch();
