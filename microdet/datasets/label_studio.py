@@ -115,7 +115,7 @@ def _shape(
     if not fields.keys() & {"height", "radiusX", "points"}:
         problems.append(records.no_area(where, "brush" if "rle" in fields else "key point"))
         return None
-    names = next((value for key, value in fields.items() if key.endswith("labels")), [])
+    names: object = next((value for key, value in fields.items() if key.endswith("labels")), [])
     region = validated(_Region, fields | {"names": names}, where)
     answers = {result.from_name: _answer(result.value) for result in results}
     attributes = records.attributes_of(answers, where)

@@ -60,7 +60,7 @@ def locate(documents: list[Document], root: Path, problems: list[str]) -> Iterat
         files = images_in(folder)
         return Index([file for file in files if split and folders.split_around(file, root) == split] or files)
 
-    listed = _listed_splits(root)
+    listed, used = _listed_splits(root), set()
     for document in documents:
         path, is_single = document.path, document.format in ONE_FILE_PER_IMAGE
         folder = home(path) if images_in(home(path)) else root
@@ -74,12 +74,18 @@ def locate(documents: list[Document], root: Path, problems: list[str]) -> Iterat
             if len(files) != 1:
                 files = _as_written(entry.path, path) or index(folder, split).named(entry.path, is_unique)
             if len(files) == 1:
+                used.add(files[0])
                 yield replace(entry, path=files[0], split=split or folders.split_around(files[0], root))
                 continue
             fault = f"is no PNG, JPEG, TIFF or BMP file in {folder}"
             fault = f"could be {files[0]} or {files[1]}" if files else fault
             problems.append(f"{path}: {entry.path.as_posix()} {fault}; image left out")
             yield replace(entry, path=entry.path.relative_to(entry.path.anchor), split=split)
+    if documents[0].format in ONE_FILE_PER_IMAGE and len(documents) > 1:
+        # These tools save no file for an image that nobody has looked at.
+        homes, stems = {file.parent for file in used}, {file.stem for file in used}
+        unlabelled = [file for file in images_in(root) if file.parent in homes and file.stem not in stems]
+        problems += [f"{file}: has no usable label file; image left out" for file in unlabelled]
 
 
 def _nearest(files: list[Path], label_file: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """Recognises a data set's format and reads it."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from microdet.datasets import documents, folders, locating, yolo
+from microdet.datasets import documents, folders, locating, splitting, yolo
 from microdet.datasets.annotations import Entry, checked_size_wh, to_sample
 from microdet.datasets.labels import Dataset, Sample
 from microdet.errors import DatasetError, MicrodetError
@@ -37,10 +36,8 @@ def read_dataset(path: str | Path) -> Dataset:
     found = [entry for entry in source.entries if entry.path.is_absolute()]
     given = to_samples(found, source.classes, lambda entry: checked_size_wh(entry.path), problems)
     if not any(given.values()):
-        raise DatasetError(
-            f"{path}: no usable labelled image ({one_line(problems[0]) if problems else _EXPECTED})"
-        )
-    splits = _splits(given, problems)
+        raise DatasetError(nothing_usable(path, problems))
+    splits = to_splits(given, source.root, problems, remember=True)
     return Dataset(source.classes, splits, list(map(one_line, problems)))
 
 
@@ -67,6 +64,10 @@ def read_export(data: bytes, name: str, sizes_wh: Mapping[str, tuple[int, int]])
     return Dataset(classes, {"train": samples} if samples else {}, list(map(one_line, problems)))
 
 
+def nothing_usable(path: str | Path, problems: list[str]) -> str:
+    return f"{path}: no usable labelled image ({one_line(problems[0]) if problems else _EXPECTED})"
+
+
 def one_line(problem: str) -> str:
     return " ".join(problem.splitlines())
 
@@ -77,8 +78,12 @@ def read_source(path: str | Path, problems: list[str]) -> Source:
         files = folders.walk(path)
         if config := yolo.find_config(files):
             return _from_yolo(path, *yolo.read_config(config, problems))
-        if found := documents.load_all(files, problems):
+        found = documents.load_all(files, problems)
+        if found and sum(len(document.entries) for document in found) >= yolo.count_label_files(files):
             return _from_documents(path, found, problems)
+        problems += [
+            f"{one.path}: is {one.format} in a YOLO set ({len(found)} in all); left out" for one in found[:1]
+        ]
         if problems or folders.with_suffix(files, {".txt"}):
             return _from_yolo(path, *yolo.read_folder(path, files, problems))
     elif not path.exists():
@@ -124,23 +129,21 @@ def to_samples(
     return given
 
 
-def _splits(given: dict[str | None, dict[Path, Sample]], problems: list[str]) -> dict[str, list[Sample]]:
+def to_splits(given: Given, root: Path, problems: list[str], remember: bool) -> dict[str, list[Sample]]:
+    """`remember` allows a split that is made here to be recorded in `root`."""
+    given = defaultdict(dict, given)
     loose = given.pop(None, {})
-    if any(given.values()):
-        placed = {path for samples in given.values() for path in samples}
-        given["train"] |= {path: sample for path, sample in loose.items() if path not in placed}
-    else:
-        for path, sample in loose.items():
-            tenth = int.from_bytes(hashlib.sha256(os.fsencode(path.name)).digest()) % 10
-            given[{8: "val", 9: "test"}.get(tenth, "train")][path] = sample
-        if not given["train"]:
-            given = defaultdict(dict, {"train": loose})
+    if not any(given.values()):
+        made = splitting.divide(list(loose.values()), root, problems, remember)
+        return {split: samples for split, samples in made.items() if samples}
+    placed = {path for samples in given.values() for path in samples}
+    given["train"] |= {path: sample for path, sample in loose.items() if path not in placed}
     for split in ("val", "test"):
         if shared := given[split].keys() & given["train"].keys():
             problems.append(
                 f"{min(shared)}: is in train and {split} ({len(shared)} in all), so scores flatter"
             )
-    return {split: list(given[split].values()) for split in ("train", "val", "test") if given[split]}
+    return {split: list(given[split].values()) for split in splitting.SPLITS if given[split]}
 
 
 def _forget_upright_rects(samples: list[Sample]) -> None:

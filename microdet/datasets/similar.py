@@ -13,6 +13,7 @@ from microdet.images import Rgb
 
 _VERSION = b"\x01"
 _WIDTH, _HEIGHT = 96, 72
+_COARSE_CELLS = (np.argwhere(np.ones((18, 24))) + 0.5) / (18, 24)
 _MAX_SHIFT_CELLS = 4
 # A spot may differ by what noise leaves, plus a share of the contrast around it.
 _NOISE_LEVELS = 3.5
@@ -30,6 +31,21 @@ def near_identical(first: bytes, second: bytes) -> bool:
     one, other = _thumbnail(first), _thumbnail(second)
     # Without a part in view, the best shift is one of noise; so none is tried as well.
     return _agree(one, other, np.zeros(2)) or _agree(one, other, _shift_cells(one, other))
+
+
+def layout(stored: bytes) -> Floats | None:
+    """Where a fingerprint has its detail, as `waves`; None if it has none but noise."""
+    detail = _detail(_thumbnail(stored))
+    if np.abs(detail).max() <= _NOISE_LEVELS:
+        return None
+    return waves(_COARSE_CELLS, cv2.resize(detail**2, (24, 18), interpolation=cv2.INTER_AREA).ravel(), 6)
+
+
+def waves(points: Floats, weights: Floats, count: int) -> Floats:
+    """A unit vector that a small shift hardly changes: the longest cosines of (N, 2) points from 0 to 1."""
+    along_x, along_y = np.cos(np.pi * points.T[..., None] * np.arange(count))
+    amplitudes = ((along_x.T * weights) @ along_y).ravel()[1:]
+    return amplitudes / (np.linalg.norm(amplitudes) + 1e-9)
 
 
 def _thumbnail(stored: bytes) -> Floats:

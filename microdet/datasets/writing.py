@@ -33,7 +33,7 @@ class _Part(NamedTuple):
 
 def _parts(sample: Sample, classes: tuple[str, ...]) -> Iterator[_Part]:
     labels = sample.labels
-    oriented = ~np.isnan(labels.rects).any(axis=1)
+    oriented = np.isfinite(labels.rects[:, 4])
     rects = np.where(oriented[:, None], labels.rects, geometry.box_rects(labels.boxes))
     columns = (labels.classes, labels.boxes, rects, oriented, labels.faces, labels.cathodes_deg)
     for index, box, rect, is_oriented, face, cathode_deg in zip(*(c.tolist() for c in columns), strict=True):
@@ -165,7 +165,7 @@ def label_studio_config(classes: tuple[str, ...]) -> bytes:
         choices = SubElement(view, "Choices", name=name, toName="image", perRegion="true", showInline="true")
         choices.extend([Element("Choice", value=value) for value in values])
     SubElement(view, "Header", value="cathode_deg")
-    SubElement(view, "Number", name="cathode_deg", toName="image", perRegion="true", step="any")
+    SubElement(view, "Number", name="cathode_deg", toName="image", perRegion="true", step="0.001")
     indent(view)
     return tostring(view, "utf-8")
 

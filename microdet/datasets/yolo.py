@@ -34,6 +34,11 @@ def find_config(files: list[Path]) -> Path | None:
     return first
 
 
+def count_label_files(files: list[Path]) -> int:
+    stems = {image.stem for image in folders.with_suffix(files)}
+    return sum(file.stem in stems for file in folders.with_suffix(files, {".txt"}))
+
+
 def read_config(path: Path, problems: list[str]) -> tuple[list[str], list[Entry]]:
     config, finder = _load_config(path), folders.Finder()
     bases = [path.parent / folders.portable(str(config.get("path", ""))), path.parent]
@@ -52,7 +57,7 @@ def read_config(path: Path, problems: list[str]) -> tuple[list[str], list[Entry]
     if not splits:
         return read_folder(path.parent, folders.walk(path.parent), problems, names)
     names = names or _listed_names(folders.walk(path.parent))
-    return _read_labels(splits, names, finder, problems, has_keypoints="kpt_shape" in config)
+    return _read_labels(splits, names, path.parent, finder, problems, has_keypoints="kpt_shape" in config)
 
 
 def read_folder(
@@ -72,7 +77,7 @@ def read_folder(
     # One split's folder of a Roboflow export: the names lie beside it.
     if not names and folders.split_named(root.name) and (config := finder.find(root.parent / "data.yaml")):
         names = _config_names(_load_config(config), config, finder)
-    return _read_labels(splits, names, finder, problems)
+    return _read_labels(splits, names, root, finder, problems)
 
 
 def _load_config(path: Path) -> dict[str, Any]:
@@ -143,44 +148,43 @@ def _label_file(image: Path, finder: folders.Finder) -> Path | None:
 def _read_labels(
     splits: Splits,
     names: dict[int, str],
+    root: Path,
     finder: folders.Finder,
     problems: list[str],
     has_keypoints: bool = False,
 ) -> tuple[list[str], list[Entry]]:
-    entries = []
-    paired: set[Path] = set()
+    wanted: list[tuple[Path, str | None, Path | None]] = []
     for split, images in splits.items():
         files = [_label_file(image, finder) for image in images]
         if images and not any(files):
             problems.append(f"{images[0].parent}: no image has a YOLO label file; images left out")
-            continue
-        paired.update(filter(None, files))
-        for image, file in zip(images, files, strict=True):
-            if file is None:
-                problems.append(f"{image}: has no label file; used as background")
-            try:
-                lines = folders.read_lines(file) if file else {}
-                shapes = [
-                    _shape(line, names, has_keypoints, f"{file}:{number}") for number, line in lines.items()
-                ]
-                entries.append(Entry(image, split, shapes, FRACTIONS))
-            except DatasetError as error:
-                problems.append(f"{error}; image left out")
-    for folder in sorted({file.parent for file in paired}):
-        for file in folders.with_suffix(sorted(folder.iterdir()), {".txt"}):
-            is_other = (
-                _is_names_file(file)
-                or folders.split_named(file.stem)
-                or file.name.startswith((".", "README"))
-            )
-            if file not in paired and not is_other:
-                problems.append(f"{file}: has no PNG, JPEG, TIFF or BMP image in any split; labels left out")
+        else:
+            wanted += [(image, split, file) for image, file in zip(images, files, strict=True)]
+    paired = {file for _, _, file in wanted if file}
+    nearby = [
+        file for folder in sorted({file.parent for file in paired}) for file in sorted(folder.iterdir())
+    ]
+    for file in folders.with_suffix(nearby if any(splits.values()) else folders.walk(root), {".txt"}):
+        is_other = (
+            _is_names_file(file) or folders.split_named(file.stem) or file.name.startswith((".", "README"))
+        )
+        if file not in paired and not is_other:
+            problems.append(f"{file}: has no PNG, JPEG, TIFF or BMP image in any split; labels left out")
+            wanted.append((file.relative_to(file.anchor), None, file))
+    entries = []
+    for image, split, label_file in wanted:
+        if label_file is None:
+            problems.append(f"{image}: has no label file; used as background")
+        try:
+            lines = folders.read_lines(label_file) if label_file else {}
+            shapes = [_shape(line, names, has_keypoints, f"{label_file}:{n}") for n, line in lines.items()]
+            entries.append(Entry(image, split, shapes, FRACTIONS))
+        except DatasetError as error:
+            problems.append(f"{error}; image left out")
     if names:
         return list(names.values()), entries
     if entries:
-        problems.append(
-            f"{entries[0].path.parent}: no data.yaml or classes.txt names the classes; numbers used"
-        )
+        problems.append(f"{root}: no data.yaml or classes.txt names the classes; numbers used")
     return sorted({str(shape.name) for entry in entries for shape in entry.shapes}, key=int), entries
 
 
