@@ -96,9 +96,8 @@ def _size_wh(entry: Entry) -> tuple[int, int]:
         return checked_size_wh(entry.path)
     if entry.frame_wh == FRACTIONS:
         return _UNKNOWN_WH
-    width, height = entry.frame_wh or np.max(
-        [_UNKNOWN_WH, *(shape.box[2:] for shape in entry.shapes)], axis=0
-    )
+    far_corners = np.reshape([shape.box[2:] for shape in entry.shapes], (-1, 2))
+    width, height = entry.frame_wh or far_corners.max(axis=0, initial=max(_UNKNOWN_WH))
     return int(np.ceil(width)), int(np.ceil(height))
 
 

@@ -29,7 +29,8 @@ def groups(samples: list[Sample], new: set[int]) -> list[list[int]]:
             # A frame that shows nothing can give nothing away.
             if (layout := similar.layout(prints[position])) is not None:
                 layouts[position] = layout
-    joined, tried = DisjointSet(range(len(samples))), set()
+    joined = DisjointSet(range(len(samples)))
+    tried: set[tuple[int, int]] = set()
     # A burst fills its members' lists of neighbours, so its leader gets another round among the leaders.
     while True:
         count = joined.n_subsets

@@ -38,7 +38,8 @@ def layout(stored: bytes) -> Floats | None:
     detail = _detail(_thumbnail(stored))
     if np.abs(detail).max() <= _NOISE_LEVELS:
         return None
-    return waves(_COARSE_CELLS, cv2.resize(detail**2, (24, 18), interpolation=cv2.INTER_AREA).ravel(), 6)
+    energy = cv2.resize(detail**2, (24, 18), interpolation=cv2.INTER_AREA)
+    return waves(_COARSE_CELLS, np.asarray(energy, float).ravel(), 6)
 
 
 def waves(points: Floats, weights: Floats, count: int) -> Floats:

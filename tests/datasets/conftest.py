@@ -25,17 +25,19 @@ def write(tmp_path):
 @pytest.fixture
 def tray():
     """Draws dark parts of 12x6 px under uneven light, with fresh noise each time."""
-    noise = np.random.default_rng(0)
+    random = np.random.default_rng(0)
+    noise = random.integers(-8, 9, (2000, 640), np.int8)
+    y, x = np.ogrid[-1:1:480j, -1:1:640j]
+    light = (190 - 25 * (x**2 + y**2)).astype(np.float32)
 
     def corners_px(seed, count):
         return np.random.default_rng(seed).integers(30, (600, 440), (count, 2))
 
     def tray(seed, count, gain=1.0, shift_px=(0, 0)):
-        y, x = np.ogrid[-1:1:480j, -1:1:640j]
-        grey = 190 - 25 * (x**2 + y**2)
+        grey = light.copy()
         for left, top in corners_px(seed, count) + shift_px:
             grey[top : top + 6, left : left + 12] *= 0.3
-        grey = (gain * grey + noise.integers(-8, 9, grey.shape)).clip(0, 255).astype(np.uint8)
+        grey = (gain * grey + noise[random.integers(1500) :][:480]).clip(0, 255).astype(np.uint8)
         return np.dstack([grey] * 3)
 
     tray.corners_px = corners_px
