@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,7 +26,7 @@ class Index:
         self._by_tail = defaultdict(list)
         self._by_stem = defaultdict(list)
         for file in files:
-            self._by_stem[file.stem.casefold()].append(file)
+            self._by_stem[_folded(file.stem)].append(file)
             for tail in _tails(file):
                 self._by_tail[tail].append(file)
 
@@ -39,12 +40,17 @@ class Index:
         return next(filter(None, map(self._by_tail.get, usable)), [])
 
     def with_stem(self, stem: str) -> list[Path]:
-        return self._by_stem.get(stem.casefold(), [])
+        return self._by_stem.get(_folded(stem), [])
+
+
+def _folded(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _tails(path: Path) -> list[tuple[str, ...]]:
     """Longest first."""
-    parts = tuple(part.casefold() for part in path.parts[-4:])
+    parts = tuple(_folded(part) for part in path.parts[-4:])
     return [parts[start:] for start in range(len(parts))]
 
 
@@ -65,10 +71,10 @@ def locate(documents: list[Document], root: Path, problems: list[str]) -> Iterat
         path, is_single = document.path, document.format in ONE_FILE_PER_IMAGE
         folder = home(path) if images_in(home(path)) else root
         own_split = listed.get(path.stem) if is_single else _split_in_name(path)
-        name_uses = Counter((entry.split, entry.path.name.casefold()) for entry in document.entries)
+        name_uses = Counter((entry.split, _folded(entry.path.name)) for entry in document.entries)
         for entry in document.entries:
             split = entry.split or own_split or folders.split_around(path, root)
-            is_unique = name_uses[entry.split, entry.path.name.casefold()] == 1
+            is_unique = name_uses[entry.split, _folded(entry.path.name)] == 1
             # Such files are renamed with their images, and go on stating the old name.
             files = _nearest(index(folder, split).with_stem(path.stem), path) if is_single else []
             if len(files) != 1:

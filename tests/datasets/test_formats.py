@@ -170,6 +170,11 @@ def test_labels_made_without_the_exif_orientation_are_turned(write):
     np.testing.assert_allclose(read_dataset(root).splits["train"][0].labels.boxes, [[60, 10, 80, 50]])
 
 
+def test_image_names_match_in_any_letter_case_and_form_of_accent():
+    back = read_export(cvat(image='name="E\u0301.PNG"').encode(), "a.xml", {"\u00e9.png": SIZE_WH})
+    assert back.splits["train"][0].path == Path("\u00e9.png")
+
+
 def test_a_stray_file_does_not_decide_the_format(write):
     files = {"a.png": SIZE_WH, "b.png": SIZE_WH, "a.txt": "0 .5 .5 .1 .1", "b.txt": "", "a.xml": voc()}
     assert "a.xml: is VOC in a YOLO set" in read_dataset(write(files)).problems[0]
