@@ -28,6 +28,21 @@ export function setRows(body, rows) {
   rows.forEach((cells, index) => setChildren(body.rows[index] ?? body.insertRow(), "td", cells));
 }
 
+/** Marks one row as chosen, or with -1 none, and brings it into sight if that is news. */
+export function setCurrentRow(body, chosen) {
+  [...body.rows].forEach((row, index) => {
+    if (row.ariaCurrent === String(index === chosen)) return;
+    Object.assign(row, { ariaCurrent: index === chosen, tabIndex: 0 });
+    if (index === chosen) row.scrollIntoView({ block: "nearest" });
+  });
+}
+
+export function onRow(body, chosen) {
+  const choose = (event) => chosen(event.target.closest("tr").sectionRowIndex);
+  body.addEventListener("click", choose);
+  body.addEventListener("keydown", (event) => event.key === "Enter" && choose(event));
+}
+
 export function setFacts(list, facts) {
   const fact = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
   list.replaceChildren(...Object.entries(facts).map(fact));

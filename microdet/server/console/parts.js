@@ -1,5 +1,5 @@
 // The table of parts, linked to the picture.
-import { $, counted, fixed, setFacts, setRows, setText } from "./dom.js";
+import { $, counted, fixed, onRow, setCurrentRow, setFacts, setRows, setText } from "./dom.js";
 import { scope } from "./scope.js";
 import { view } from "./views.js";
 
@@ -11,7 +11,7 @@ const REASONS = {
 };
 
 const body = $("parts").tBodies[0];
-let listed = [], scrolledTo = null;
+let listed = [];
 
 const reasons = ({ flags }) =>
   flags.filter((flag) => flag !== "box_only").map((flag) => REASONS[flag] ?? flag.replaceAll("_", " ")).join(", ");
@@ -53,14 +53,6 @@ scope.onChange(() => {
   setText($("tally"), ...tally(result));
   if (result?.parts) for (const axis of "xy") setText($(`${axis}-title`), `${axis}, ${result.coordinates ? "µm" : "px"}`);
   showChosen(scope.chosen);
-  listed.forEach((part, index) => {
-    const row = body.rows[index], chosen = part.id === scope.chosenId;
-    if (row.ariaCurrent !== String(chosen)) Object.assign(row, { ariaCurrent: chosen, tabIndex: 0 });
-    if (chosen && scrolledTo !== part.id) row.scrollIntoView({ block: "nearest" });
-  });
-  scrolledTo = scope.chosenId;
+  setCurrentRow(body, listed.findIndex(({ id }) => id === scope.chosenId));
 });
-
-const chooseRow = (event) => scope.choose(listed[event.target.closest("tr").sectionRowIndex]);
-body.addEventListener("click", chooseRow);
-body.addEventListener("keydown", (event) => event.key === "Enter" && chooseRow(event));
+onRow(body, (index) => scope.choose(listed[index]));

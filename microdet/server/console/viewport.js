@@ -15,7 +15,7 @@ export class Viewport {
 
   image = null;
   size = [1, 1];
-  #centre = [0.5, 0.5];
+  centre = [0.5, 0.5];
   #magnification = 1;
   #screenSize = [0, 0];
   #drawing = false;
@@ -41,7 +41,7 @@ export class Viewport {
 
   toScreen(px) {
     const scale = this.screenPerPx;
-    return px.map((value, axis) => (value - this.#centre[axis]) * scale + this.#screenSize[axis] / 2);
+    return px.map((value, axis) => (value - this.centre[axis]) * scale + this.#screenSize[axis] / 2);
   }
 
   shows(px) {
@@ -61,15 +61,15 @@ export class Viewport {
     this.centreOn(this.size.map((side) => side / 2));
   }
 
-  zoom(factor, fixedPx = this.#centre) {
+  zoom(factor, fixedPx = this.centre) {
     const before = this.#magnification;
     this.#magnification = Math.max(1, before * Math.min(factor, MAX_SCREEN_PER_PX / this.screenPerPx));
-    this.centreOn(fixedPx.map((value, axis) => value + (this.#centre[axis] - value) * before / this.#magnification));
+    this.centreOn(fixedPx.map((value, axis) => value + (this.centre[axis] - value) * before / this.#magnification));
   }
 
   /** As nearly as it can without leaving the picture. */
   centreOn(px) {
-    this.#centre = px.map((value, axis) => {
+    this.centre = px.map((value, axis) => {
       const half = Math.min(this.#screenSize[axis] / this.screenPerPx || Infinity, this.size[axis]) / 2;
       return Math.min(Math.max(value, half), this.size[axis] - half);
     });
@@ -100,7 +100,7 @@ export class Viewport {
 
   #px(event) {
     return [event.offsetX, event.offsetY].map(
-      (value, axis) => (value - this.#screenSize[axis] / 2) / this.screenPerPx + this.#centre[axis],
+      (value, axis) => (value - this.#screenSize[axis] / 2) / this.screenPerPx + this.centre[axis],
     );
   }
 
@@ -108,7 +108,7 @@ export class Viewport {
     if (!this.image || press.button > 1) return;
     const { canvas } = this;
     const start = this.#px(press);
-    const pan = (px) => this.centreOn(this.#centre.map((value, axis) => value + start[axis] - px[axis]));
+    const pan = (px) => this.centreOn(this.centre.map((value, axis) => value + start[axis] - px[axis]));
     const follow = (press.button === 0 && this.onPress(start)) || pan;
     let dragged = false;
     canvas.setPointerCapture(press.pointerId);

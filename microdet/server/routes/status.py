@@ -49,6 +49,7 @@ class Status(BaseModel):
     zoom: str | None
     stage_um: Xy | None
     calibration: CalibrationState | None
+    workspace: str | None
 
 
 def _problem(cell: Cell) -> str | None:
@@ -85,6 +86,7 @@ async def status(cell: TheCell) -> Status:
         zoom=setup.zoom,
         stage_um=setup.stage_um,
         calibration=calibration,
+        workspace=cell.settings.workspace and str(cell.settings.workspace.resolve()),
     )
 
 
