@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from microdet.cli import calibrate, cameras, dataset, detect, serve, train
+from microdet.cli import calibrate, cameras, dataset, detect, serve, train, workspace
 from microdet.errors import MicrodetError
 
 app = typer.Typer(
@@ -23,6 +23,8 @@ app.add_typer(dataset.app, name="dataset")
 app.command()(train.train)
 app.command("eval")(train.evaluate)
 app.command()(train.train_gauge)
+app.command()(workspace.retrain)
+app.add_typer(workspace.app, name="workspace")
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ def serve(
     calibration: Annotated[Path | None, Option(help="A calibration file, for microns.")] = None,
     zoom: Annotated[str | None, Option(help="The zoom that is set now, such as 2x.")] = None,
     workspace: Annotated[
-        Path | None, Option(help="A folder that keeps the calibration if --calibration is not given.")
+        Path | None, Option(help="A folder for captures, retrained models and the calibration.")
     ] = None,
     host: Annotated[
         str | None, Option(help="127.0.0.1 by default. Beyond loopback, a token is needed.")

@@ -1,40 +1,38 @@
 """`microdet train`, `train-gauge` and `eval`."""
 
 import json
-import math
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-
-from microdet.errors import ConfigError
 
 if TYPE_CHECKING:
     from microdet.training.loop import Budget
 
 _DEFAULT_MINUTES = 20
 
-DatasetArgument = Annotated[str, typer.Argument(help="A COCO or YOLO data set, or 'sim' for the simulator.")]
+DatasetArgument = Annotated[str, typer.Argument(help="A data set, or 'sim' for the simulator.")]
 Out = Annotated[Path, typer.Option(help="Folder for the model. The same command resumes a stopped run.")]
 Minutes = Annotated[
     float | None, typer.Option(min=0.01, help=f"Time to learn for; {_DEFAULT_MINUTES} by default.")
 ]
 Steps = Annotated[int | None, typer.Option(min=1, help="Steps to learn for, in place of a time.")]
+Forget = Annotated[
+    bool, typer.Option("--forget", help="Learn the data's classes alone, and drop those of the simulator.")
+]
 
 
 def _require_extra() -> None:
-    if not all(map(find_spec, ("torch", "timm", "onnxscript", "faster_coco_eval"))):
-        raise ConfigError(
-            'this command needs the training extra. In the checkout, run: pip install ".[train]"'
-        )
+    from microdet.workspace.jobs import require_training_extra
+
+    require_training_extra()
 
 
 def _budget(minutes: float | None, steps: int | None) -> "Budget":
     _require_extra()
     from microdet.training.loop import Budget
 
-    return Budget(minutes or (math.inf if steps else _DEFAULT_MINUTES), steps or math.inf)
+    return Budget.of(minutes, steps, _DEFAULT_MINUTES)
 
 
 def train(
@@ -50,13 +48,15 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A model setting, such as neck=fpn."),
     ] = None,
+    forget: Forget = False,
 ) -> None:
     """Train a model, and leave it in a folder that is ready to serve."""
     budget = _budget(minutes, steps)
     from microdet.training.train import train
 
-    train(dataset, out, budget, start, dict(setting.partition("=")[::2] for setting in settings or []))
-    typer.echo(f"The model is in {out}. Score it with: microdet eval {dataset} --model {out}", err=True)
+    train(
+        dataset, out, budget, start, dict(setting.partition("=")[::2] for setting in settings or []), forget
+    )
 
 
 def train_gauge(out: Out, minutes: Minutes = None, steps: Steps = None) -> None:

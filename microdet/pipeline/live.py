@@ -16,6 +16,7 @@ from microdet.calibration.mapping import Mapping
 from microdet.calibration.model import POSITION_SIGN, Calibration
 from microdet.cameras.base import Camera, Frame
 from microdet.errors import CalibrationError, CameraError, MicrodetError
+from microdet.inference.network import Network
 from microdet.pipeline.motion import Thumbnail
 from microdet.pipeline.stills import Detector
 from microdet.pipeline.tracking import Timer, Tracked, Tracker
@@ -37,6 +38,8 @@ class Setup:
     calibration: Calibration | None = None
     zoom: str | None = None
     stage_um: Xy | None = None
+    switches: int = 0
+    """How often the model has been changed."""
     since: float = field(default_factory=time.monotonic)
 
     def mapping(self, sensor: Sensor) -> Mapping | None:
@@ -100,6 +103,11 @@ class Live:
         """From one thread only. Readers drop whatever has another `setup` than the present one."""
         self.setup = replace(self.setup, **changes, since=time.monotonic())
 
+    def use(self, network: Network) -> None:
+        """As `change`: no later result holds what the earlier model found."""
+        self._detector.network = network
+        self.change(switches=self.setup.switches + 1)
+
     def start(self, on_frame: Callable[[Glimpse], None], on_result: Callable[[Observation], None]) -> None:
         self._on_frame, self._on_result = on_frame, on_result
         self._thread = threading.Thread(target=self._run, name="live")
@@ -147,7 +155,7 @@ class Live:
 
     def _glimpse(self, setup: Setup, frame: Frame) -> tuple[Glimpse, Thumbnail]:
         thumbnail, before = Thumbnail(frame.rgb), self._last and self._last[0].setup
-        if before is None or before.zoom != setup.zoom:
+        if before is None or (before.zoom, before.switches) != (setup.zoom, setup.switches):
             self._tracker.new_scene()
         if setup.stage_um is not self._reported_um:  # Each report is a new tuple, even of the same place.
             self._reported_um, self._at_stage, self._stage_moved = setup.stage_um, None, False

@@ -13,8 +13,21 @@ from microdet.server.calibrator import Calibrator
 from microdet.server.cell import Cell
 from microdet.server.guards import Guards, problem
 from microdet.server.preview import Previewer
-from microdet.server.routes import calibration, camera, console, detect, parts, preview, simulator, status
+from microdet.server.routes import (
+    calibration,
+    camera,
+    captures,
+    console,
+    detect,
+    models,
+    parts,
+    preview,
+    simulator,
+    status,
+)
 from microdet.server.sorting import Sorter
+from microdet.server.teacher import Teacher
+from microdet.workspace.errors import ConflictError, FullError, NotFoundError, WorkspaceError
 
 _HTTP_STATUS: dict[type[Exception], int] = {
     ImageTooLargeError: 413,
@@ -22,6 +35,10 @@ _HTTP_STATUS: dict[type[Exception], int] = {
     ModelError: 500,
     TimeoutError: 408,
     ClientDisconnect: 400,
+    NotFoundError: 404,
+    ConflictError: 409,
+    FullError: 507,
+    WorkspaceError: 500,
     MicrodetError: 422,
     RequestValidationError: 422,
     WebSocketRequestValidationError: 422,
@@ -32,11 +49,12 @@ class Problem(BaseModel):
     detail: str
 
 
-def create_app(cell: Cell) -> FastAPI:
-    """The caller starts and closes `cell`."""
+def create_app(cell: Cell, teacher: Teacher | None = None) -> FastAPI:
+    """The caller starts and closes `cell` and `teacher`."""
     app = create_api(simulated=cell.microscope is not None)
     app.state.cell, app.state.calibrator, app.state.uploads = cell, Calibrator(cell), detect.Uploads()
     app.state.previewer, app.state.sorter = Previewer(cell), Sorter()
+    app.state.teacher = teacher
     app.add_middleware(Guards, settings=cell.settings)
     return app
 
@@ -52,7 +70,7 @@ def create_api(simulated: bool) -> FastAPI:
             code: {"model": Problem, "description": "The cause, on one line"} for code in ("4XX", "5XX")
         },
     )
-    topics = parts, detect, camera, calibration, preview, status, console
+    topics = parts, detect, camera, calibration, captures, models, preview, status, console
     for topic in (*topics, *([simulator] if simulated else [])):
         app.include_router(topic.router)
     for kind in _HTTP_STATUS:

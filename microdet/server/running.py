@@ -12,6 +12,7 @@ from microdet.errors import ConfigError
 from microdet.server.app import create_app
 from microdet.server.cell import Cell
 from microdet.server.settings import Settings
+from microdet.server.teacher import Teacher
 
 MAX_CONNECTIONS = 1000
 _SEND_BUFFER_BYTES = 32_768
@@ -41,8 +42,9 @@ def _listen(settings: Settings) -> socket.socket:
 
 class _Server(uvicorn.Server):
     def __init__(self, cell: Cell) -> None:
+        self._teacher = Teacher(cell) if cell.settings.workspace else None
         config = uvicorn.Config(
-            create_app(cell),
+            create_app(cell, self._teacher),
             lifespan="off",
             log_config=None,
             log_level="warning",  # At "info" it would log the stream's address, which may hold the token.
@@ -59,12 +61,16 @@ class _Server(uvicorn.Server):
         assert sockets
         cell, (host, port, *_) = self._cell, sockets[0].getsockname()
         cell.start()
+        if self._teacher:
+            self._teacher.start()
         await super().startup(sockets)
         network, address = cell.detector.network, f"[{host}]" if ":" in host else host
         log.info("camera %s, model %s on %s", cell.camera.name, network.manifest.name, network.provider)
         log.info("serving on http://%s:%d", address, port)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._teacher:
+            self._teacher.stop()
         self._cell.dismiss_clients()
         await super().shutdown(sockets)
         await asyncio.to_thread(self._cell.live.stop)

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from microdet.calibration.levels import MAX_ZOOM_NAME
@@ -23,6 +23,15 @@ class SimSettings(Build):
     """Whether the simulator's exact calibration is used while there is no other."""
     frames_per_s: float = Field(60, ge=0.1, le=1000)
     parts: Scatter = Scatter()
+
+
+class CaptureSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    automatic: bool = True
+    """Whether frames that the model is unsure of go into the workspace, if there is one."""
+    every_s: float = Field(10, ge=0.01, le=1e6)
+    quota_mb: float = Field(5000, gt=0, le=1e9)
 
 
 class Settings(BaseSettings):
@@ -44,6 +53,7 @@ class Settings(BaseSettings):
     allowed_hosts: list[str] = []
     max_upload_mb: float = Field(100, gt=0, le=2000)
     camera_settings: CameraSettings = CameraSettings()
+    capture: CaptureSettings = CaptureSettings()
     pick: PickRules = PickRules()
     sim: SimSettings = SimSettings()
 

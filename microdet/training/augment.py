@@ -1,5 +1,6 @@
 """Random crops of a data set's images, with geometric and colour augmentation."""
 
+import logging
 from dataclasses import replace
 
 import cv2
@@ -10,6 +11,7 @@ from torchvision.transforms import v2
 
 from microdet import geometry
 from microdet.datasets.labels import IGNORE, Labels, Sample
+from microdet.errors import DatasetError, ImageError
 from microdet.geometry import Floats
 from microdet.images import Rgb, read_image
 from microdet.inference.manifest import LARGEST_PX, LEVEL_STEP
@@ -20,6 +22,8 @@ from microdet.training.crops import lengths_px
 _CACHE_BYTES = 2**30
 _JITTER = v2.ColorJitter(brightness=0.25, contrast=0.25, saturation=0.3, hue=0.03)
 
+log = logging.getLogger(__name__)
+
 
 class AugmentedCrops:
     """A `Source`. `scale` is the model's own, at which the images are kept in memory."""
@@ -28,10 +32,10 @@ class AugmentedCrops:
         self._samples, self._scale = samples, scale
         self._cache: dict[int, Rgb] = {}
         self._cached_bytes = 0
+        self._usable = list(range(len(samples)))
 
     def __call__(self, rng: Generator, side: int) -> tuple[Rgb, Labels]:
-        index = int(rng.integers(len(self._samples)))
-        sample, rgb = self._samples[index], self._image(index)
+        sample, rgb = self._draw(rng)
         centre, zoom = self._aim(rng, sample, side)
         # Turning an upright box inflates it, so only oriented labels turn freely.
         angle = 90 * int(rng.integers(4)) if np.isnan(sample.labels.rects).any() else rng.uniform(0, 360)
@@ -46,6 +50,16 @@ class AugmentedCrops:
         crop = cv2.warpAffine(rgb, warp, (side, side), borderValue=cv2.mean(rgb[::8, ::8]))
         jittered = _JITTER(torch.from_numpy(crop).permute(2, 0, 1)).permute(1, 2, 0).numpy()
         return jittered, transform_labels(sample.labels, affine, side)
+
+    def _draw(self, rng: Generator) -> tuple[Sample, Rgb]:
+        while self._usable:
+            index = self._usable[rng.integers(len(self._usable))]
+            try:
+                return self._samples[index], self._image(index)
+            except ImageError as error:
+                log.warning("%s; image left out", error)
+                self._usable.remove(index)
+        raise DatasetError("none of the training images can be read any longer")
 
     def _aim(self, rng: Generator, sample: Sample, side: int) -> tuple[Floats, float]:
         """Mostly near a part of a random class, on the pyramid level that will find it; else anywhere."""

@@ -17,6 +17,7 @@ from microdet.inference.manifest import LARGEST_PX
 from microdet.simulation.chips import PACKAGES
 from microdet.simulation.paint import log_uniform, pick
 from microdet.simulation.scenes import random_scene
+from microdet.training import ranks
 
 Source = Callable[[Generator, int], tuple[Rgb, Labels]]
 """Gives a square crop of the side asked for."""
@@ -82,8 +83,9 @@ class Batches(Dataset):
         return [pick(rng, self._sources)(rng, 192)[0] for _ in range(count)]
 
     def starting_at(self, step: int) -> Iterator[list[torch.Tensor | Targets]]:
+        """The ranks take the batches in turn."""
         context = "spawn" if self._workers else None
-        steps = range(step, 2**31)
+        steps = range(step * ranks.count() + ranks.rank(), 2**31, ranks.count())
         return iter(
             DataLoader(self, None, sampler=steps, num_workers=self._workers, multiprocessing_context=context)
         )

@@ -1,7 +1,7 @@
 """COCO's average precision of upright boxes, from the same path that serves."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ from faster_coco_eval import COCO, COCOeval_faster
 from rich.console import Console
 from rich.progress import track
 
-from microdet.datasets.labels import IGNORE, Labels
+from microdet.datasets.labels import IGNORE, Labels, Sample
 from microdet.datasets.reading import read_dataset
-from microdet.errors import DatasetError
+from microdet.errors import DatasetError, ImageError
 from microdet.geometry import Floats
 from microdet.images import Rgb, read_image
 from microdet.inference.detections import Detections
@@ -21,8 +21,10 @@ from microdet.pipeline.stills import Detector
 from microdet.simulation.chips import CLASSES
 from microdet.simulation.scenes import ZOOMS_UM_PER_PX, unseen_scenes
 from microdet.training.plan import SIMULATOR
+from microdet.workspace.problems import warn_of
 
 MIN_SCORE = 0.05
+SCENES_PER_ZOOM = 40
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +37,15 @@ def evaluate(
     names: Sequence[str]
     examples: Iterable[tuple[Rgb, Labels]]
     if dataset == SIMULATOR:
-        names, split, count = CLASSES, "test", 40 * len(ZOOMS_UM_PER_PX)
+        names, split, count = CLASSES, "test", SCENES_PER_ZOOM * len(ZOOMS_UM_PER_PX)
         examples = (
-            (scene.rgb, scene.labels) for zoom in ZOOMS_UM_PER_PX for scene in unseen_scenes(zoom, 40)
+            (scene.rgb, scene.labels)
+            for zoom in ZOOMS_UM_PER_PX
+            for scene in unseen_scenes(zoom, SCENES_PER_ZOOM)
         )
     else:
         data = read_dataset(Path(dataset))
-        for problem in data.problems:
-            log.warning("%s", problem)
+        warn_of(data.problems)
         present = [name for name in ("train", "val", "test") if data.splits.get(name)]
         split = (
             {"valid": "val", "validation": "val"}.get(split.lower(), split.lower()) if split else present[-1]
@@ -50,7 +53,7 @@ def evaluate(
         if split not in present:
             raise DatasetError(f'{dataset} has no split "{split}" (it has: {", ".join(present)})')
         names, count = data.classes, len(data.splits[split])
-        examples = ((read_image(sample.path), sample.labels) for sample in data.splits[split])
+        examples = ((rgb, sample.labels) for sample, rgb in readable(data.splits[split]))
     known = [part.name for part in detector.network.manifest.classes]
     if not {name.casefold() for name in names} & {name.casefold() for name in known}:
         raise DatasetError(f"the model ({', '.join(known)}) knows no class of {dataset} ({', '.join(names)})")
@@ -58,15 +61,24 @@ def evaluate(
     shown = track(
         examples, "Scoring", count, console=console, disable=not console.is_terminal, transient=True
     )
-    scores = average_precision(
-        [(labels, detector.find(rgb, min_score=MIN_SCORE)) for rgb, labels in shown], names
-    )
-    if not scores["labels"]:
+    images = [(labels, detector.find(rgb, min_score=MIN_SCORE)) for rgb, labels in shown]
+    if not images or not (scores := average_precision(images, names))["labels"]:
         raise DatasetError(f'split "{split}" of {dataset} has no labels to score against')
-    return {**scores, "split": split, "images": count, "model": detector.network.manifest.name}
+    return {**scores, "split": split, "images": len(images), "model": detector.network.manifest.name}
 
 
-def average_precision(images: Sequence[tuple[Labels, Detections]], names: Sequence[str]) -> dict[str, Any]:
+def readable(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Rgb]]:
+    for sample in samples:
+        try:
+            yield sample, read_image(sample.path)
+        except ImageError as error:
+            log.warning("%s; image left out", error)
+
+
+def precision_table(
+    images: Sequence[tuple[Labels, Detections]], names: Sequence[str]
+) -> tuple[Floats, np.ndarray]:
+    """Precision by IoU threshold from 0.5, recall and class; and each class's number of labels."""
     indices = {name.casefold(): index for index, name in enumerate(names)}
     truths, answers = [], []
     for image, (labels, found) in enumerate(images):
@@ -82,9 +94,13 @@ def average_precision(images: Sequence[tuple[Labels, Detections]], names: Sequen
     evaluator.params.maxDets = [MAX_PARTS]  # COCO's own 100 would cut a full tray short.
     evaluator.evaluate()
     evaluator.accumulate()
-    precision = np.asarray(evaluator.eval["precision"])[..., 0, -1]  # By IoU threshold, recall and class.
     classes = np.concatenate([labels.classes for labels, _ in images])
     counts = np.bincount(classes[classes != IGNORE], minlength=len(names))
+    return np.asarray(evaluator.eval["precision"])[..., 0, -1], counts
+
+
+def average_precision(images: Sequence[tuple[Labels, Detections]], names: Sequence[str]) -> dict[str, Any]:
+    precision, counts = precision_table(images, names)
 
     def summary(chosen: np.ndarray) -> dict[str, Any]:
         values = precision[:, :, chosen & (counts > 0)]

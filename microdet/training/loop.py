@@ -15,12 +15,17 @@ import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from microdet.errors import TrainingError
 from microdet.files import write_atomic
+from microdet.training import ranks
 from microdet.training.optimisers import has_fast_bfloat16
+from microdet.workspace.jobs import CHECKPOINT_FILE
 
-CHECKPOINT_FILE = "checkpoint.pt"
+Watch = Callable[[int, float, dict[str, float]], bool]
+"""Hears each step's number, the share of the budget spent, and the losses. True cancels the run."""
+
 _CHECKPOINT_VERSION = 1
 _WARM_UP = 0.03
 _SAVE_EVERY_S = 60
@@ -35,6 +40,10 @@ class Budget:
     minutes: float = math.inf
     steps: float = math.inf
 
+    @classmethod
+    def of(cls, minutes: float | None, steps: int | None, default_minutes: float) -> "Budget":
+        return cls(minutes or (math.inf if steps else default_minutes), steps or math.inf)
+
     def spent(self, seconds: float, steps: int) -> float:
         return max(seconds / 60 / self.minutes, steps / self.steps)
 
@@ -46,6 +55,14 @@ def rate_factor(spent: float) -> float:
     return (1 + math.cos(math.pi * (spent - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
+class _Losses(nn.Module):
+    """DistributedDataParallel shares gradients only for what goes through `forward`."""
+
+    def __init__(self, model: nn.Module, losses: Callable[..., dict[str, Tensor]]) -> None:
+        super().__init__()
+        self.model, self.forward = model, losses
+
+
 def fit(
     model: nn.Module,
     losses: Callable[..., dict[str, Tensor]],
@@ -54,12 +71,16 @@ def fit(
     budget: Budget,
     folder: Path,
     run: str,
+    watch: Watch | None = None,
 ) -> dict[str, float]:
     """Trains in place, and gives the steps and minutes used. `run` tells this run's checkpoint from another's."""
     device, checkpoint = next(model.parameters()).device, folder / CHECKPOINT_FILE
     parts: list[Any] = [model, *optimisers]
     step, seconds = _resume(checkpoint, run, parts)
-    console, totals, saved_step, saved_s = Console(stderr=True), defaultdict[str, float](float), step, seconds
+    if ranks.is_joined():
+        losses = DistributedDataParallel(_Losses(model, losses), find_unused_parameters=True)
+    console = Console(stderr=True, quiet=ranks.rank() > 0)
+    totals, saved_step, saved_s, cancelled = defaultdict[str, float](float), step, seconds, 0.0
     columns = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "{task.description}")
     started = time.monotonic() - seconds
     model.train()
@@ -68,7 +89,7 @@ def fit(
     ) as progress:
         bar = progress.add_task("", total=1)
         for batch in batches_from(step):
-            if (spent := budget.spent(seconds, step)) >= 1:
+            if (spent := budget.spent(seconds, step)) >= 1 or cancelled:
                 break
             with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
                 terms = losses(*(item.to(device) for item in batch))
@@ -78,9 +99,12 @@ def fit(
                     f"the loss stopped being finite at step {step}; the last checkpoint is kept"
                 )
             _descend(model, loss, optimisers, rate_factor(spent))
-            step, seconds = step + 1, time.monotonic() - started
-            for name, term in terms.items():
-                totals[name] += term.item()
+            # With one clock for all ranks, they use the same rate and stop at the same step.
+            step, [seconds] = step + 1, ranks.largest(time.monotonic() - started)
+            values = {name: term.item() for name, term in terms.items()}
+            [cancelled] = ranks.largest(bool(watch and watch(step, budget.spent(seconds, step), values)))
+            for name, value in values.items():
+                totals[name] += value
             progress.update(bar, completed=spent, description=f"step {step}, loss {loss.item():.3f}")
             if seconds - saved_s > _SAVE_EVERY_S:
                 means = ", ".join(
@@ -91,6 +115,8 @@ def fit(
                 totals.clear()
                 saved_step, saved_s = step, seconds
     _save(checkpoint, run, parts, step, seconds)
+    if cancelled:
+        raise TrainingError(f"cancelled at step {step}; the checkpoint is kept")
     return {"steps": step, "minutes": round(seconds / 60, 1)}
 
 
@@ -105,6 +131,8 @@ def _descend(model: nn.Module, loss: Tensor, optimisers: list[torch.optim.Optimi
 
 
 def _save(path: Path, run: str, parts: list[Any], step: int, seconds: float) -> None:
+    if ranks.rank():
+        return
     state = {"version": _CHECKPOINT_VERSION, "run": run, "step": step, "seconds": seconds}
     buffer = io.BytesIO()
     torch.save({**state, "parts": [part.state_dict() for part in parts]}, buffer)
@@ -112,11 +140,13 @@ def _save(path: Path, run: str, parts: list[Any], step: int, seconds: float) -> 
 
 
 def _resume(path: Path, run: str, parts: list[Any]) -> tuple[int, float]:
-    if not path.exists():
+    # The ranks on other machines may not see rank 0's folder.
+    stored = ranks.from_first(path.read_bytes() if not ranks.rank() and path.exists() else None)
+    if stored is None:
         return 0, 0.0
     way_out = "delete it to start again, or choose another --out"
     try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
+        state = torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
         if (state["version"], state["run"]) != (_CHECKPOINT_VERSION, run):
             raise TrainingError(f"{path} is from a run with other data or settings; {way_out}")
         for part, saved in zip(parts, state["parts"], strict=True):

@@ -1,5 +1,6 @@
 """Trains a detector, and leaves a folder that is ready to serve."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,30 +8,40 @@ from typing import Any
 import torch
 from torch import nn
 
+from microdet.datasets.labels import Dataset
+from microdet.datasets.reading import read_dataset
 from microdet.detector.faster_rcnn import FasterRcnn
 from microdet.detector.settings import VARIANTS
 from microdet.errors import TrainingError
-from microdet.inference.manifest import NETWORK_FILE, DetectorManifest, model_folder
+from microdet.inference.manifest import NETWORK_FILE, DetectorManifest, model_folder, read_model
+from microdet.training import ranks
 from microdet.training.crops import Batches
 from microdet.training.export import export_detector
-from microdet.training.loop import CHECKPOINT_FILE, Budget, fit
+from microdet.training.loop import CHECKPOINT_FILE, Budget, Watch, fit
+from microdet.training.matching import choose_threshold
 from microdet.training.optimisers import best_device, make_optimisers
-from microdet.training.plan import plan_run
+from microdet.training.plan import SIMULATOR, plan_run
 from microdet.training.weights import load_detector
+from microdet.workspace.problems import warn_of
 
 IMAGENET = "imagenet:"
 
+log = logging.getLogger(__name__)
 
+
+@ranks.joined()
 def train(
-    dataset: str | Path,
+    dataset: str | Path | Dataset,
     out: Path,
     budget: Budget,
     start: str | None = None,
     settings: dict[str, Any] | None = None,
+    forget: bool = False,
+    watch: Watch | None = None,
 ) -> None:
     """`start` is a model's name or folder, or `imagenet:` and a name. `settings` are fields of `Architecture`.
 
-    The same call resumes a run that was stopped.
+    With `forget`, the model has the data's classes alone. The same call resumes a run that was stopped.
     """
     if (out / NETWORK_FILE).exists() and not (out / CHECKPOINT_FILE).exists():
         raise TrainingError(
@@ -39,7 +50,9 @@ def train(
     device = best_device()
     on_gpu = device.type == "cuda"
     start = start or ("resnet50" if on_gpu else "compact")
-    plan = plan_run(dataset)
+    source, data = ("workspace", dataset) if isinstance(dataset, Dataset) else (str(dataset), _read(dataset))
+    before = None if start.startswith(IMAGENET) else read_model(model_folder(start), DetectorManifest)[0]
+    plan = plan_run(data, before, forget)
     names = [part.name for part in plan.classes]
     torch.manual_seed(0)
     if start.startswith(IMAGENET):
@@ -53,20 +66,36 @@ def train(
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     crops = 16 if on_gpu else 4 if model.settings.backbone == "resnet50" else 8
     batches = Batches(plan.sources, crops * 192**2, workers=torch.get_num_threads() - 1 if on_gpu else 0)
-    out.mkdir(parents=True, exist_ok=True)
-    run = repr((str(dataset), start, names, model.settings))
-    used = fit(model, model.losses, make_optimisers(_rates(model)), batches.starting_at, budget, out, run)
+    if not ranks.rank():
+        out.mkdir(parents=True, exist_ok=True)
+    run = repr((source, start, names, model.settings))
+    used = fit(
+        model, model.losses, make_optimisers(_rates(model)), batches.starting_at, budget, out, run, watch
+    )
+    if ranks.rank():
+        return
     manifest = DetectorManifest(
         name=out.resolve().name,
         classes=plan.classes,
         architecture=model.settings.model_dump(),
         preprocessing=plan.preprocessing,
-        training={"data": Path(dataset).name, "from": Path(start).name, **used},
+        training={"data": Path(source).name, "from": Path(start).name, **used},
     )
     # Only ResNet50 gains enough from 8 bits, in speed and in size, to be worth the rounding.
     examples = batches.examples(64) if model.settings.backbone == "resnet50" else None
     export_detector(model, out, manifest, examples)
+    if data:
+        choose_threshold(out, plan.validation)
     (out / CHECKPOINT_FILE).unlink()
+    log.info("The model is in %s", out)
+
+
+def _read(dataset: str | Path) -> Dataset | None:
+    if dataset == SIMULATOR:
+        return None
+    data = read_dataset(dataset)
+    warn_of(data.problems)
+    return data
 
 
 def _rates(model: FasterRcnn) -> Iterator[tuple[nn.Parameter, float, bool]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from copy import copy
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -97,6 +98,7 @@ def _search(cell: Cell, data: bytes, name: str, scale: Scale, answer: Answer) ->
             # Where a moving stage stood for this image is unknown.
             to_mapping = calibration.image_mapping if setup.needs_stage else calibration.mapping
             mapping = to_mapping(scale.zoom, Sensor(size_wh=size_wh))
-        found = cell.detector.find(rgb, mapping.um_per_px if mapping else None)
-        result = cell.detector.report(rgb, found, mapping, source=name, zoom=scale.zoom)
+        detector = copy(cell.detector)  # A switch of models must not come between these two.
+        found = detector.find(rgb, mapping.um_per_px if mapping else None)
+        result = detector.report(rgb, found, mapping, source=name, zoom=scale.zoom)
         return answer(result, rgb, mapping).model_dump_json()
