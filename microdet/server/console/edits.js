@@ -3,7 +3,7 @@ import { Refusal, api, sleep } from "./api.js";
 import { status } from "./status.js";
 
 const RETRY_MS = 2000;
-const FIELDS = ["labels", "reviewed", "label", "x", "y", "length", "width", "angle_deg", "face", "cathode_deg"];
+const FIELDS = ["label", "x", "y", "length", "width", "angle_deg", "face", "cathode_deg"];
 
 /** By capture: {version, id, file, labels, reviewed, revision}, with `sent` until that is answered, and any `fault`. */
 const pending = new Map();
@@ -13,7 +13,7 @@ const listeners = [];
 let unstored = false;
 
 const prefix = () => `edit ${status.workspace} `;
-const same = (a, b) => JSON.stringify(a, FIELDS) === JSON.stringify(b, FIELDS);
+const same = (a, b) => a.reviewed === b.reviewed && JSON.stringify(a.labels, FIELDS) === JSON.stringify(b.labels, FIELDS);
 
 export const onSaving = (listener) => listeners.push(listener);
 export const unsaved = () => pending;

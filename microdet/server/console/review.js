@@ -16,6 +16,7 @@ let listed = [], total = 0, pages = 1;
 let capture = null, wantedId = null, edits = 0;
 
 const showsReviewed = () => $("shelf").value === "true";
+const contested = () => [...unsaved().values()].find((edit) => edit.fault?.status === 409);
 const partsIn = ({ counts }) => Object.values(counts).reduce((sum, count) => sum + count, 0);
 
 function showList() {
@@ -42,7 +43,8 @@ function showCapture() {
 
 function showSaving() {
   const faulty = [...unsaved().values()].find((edit) => edit.fault);
-  $("conflict").hidden = unsaved().get(capture?.id)?.fault?.status !== 409;
+  $("conflict").hidden = !contested();
+  setText($("conflict-text"), `Image ${contested()?.id} was changed elsewhere while you edited it.`);
   if (faulty) setText($("saving"), `Image ${faulty.id} is not saved yet: ${faulty.fault.message}`, "grow clip bad");
   else setText($("saving"), ...(unsaved().size ? ["Saving…", "grow clip quiet"] : ["All edits saved", "grow clip good"]));
   $("saving").title = $("saving").textContent;
@@ -148,10 +150,11 @@ onRow(body, (index) => attempt(() => open(listed[index].id)));
 $("accept").onclick = () => attempt(accept);
 $("undo").onclick = () => attempt(() => travel(undos, redos));
 $("redo").onclick = () => attempt(() => travel(redos, undos));
-$("keep-mine").onclick = () => overwrite(capture.id);
+$("keep-mine").onclick = () => overwrite(contested().id);
 on($("take-theirs"), "click", () => {
-  forget(capture.id);
-  return open(capture.id);
+  const { id } = contested();
+  forget(id);
+  return open(id);
 });
 on($("shelf"), "change", async () => {
   [listed, pages] = [[], 1];

@@ -70,7 +70,7 @@ export class Viewport {
   /** As nearly as it can without leaving the picture. */
   centreOn(px) {
     this.centre = px.map((value, axis) => {
-      const half = Math.min(this.#screenSize[axis] / this.screenPerPx || Infinity, this.size[axis]) / 2;
+      const half = this.size[axis] / this.#magnification / 2;
       return Math.min(Math.max(value, half), this.size[axis] - half);
     });
     this.redraw();
