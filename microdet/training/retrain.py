@@ -155,7 +155,9 @@ def _compare(workspace: Workspace, record: _Record) -> bool:
         for sample, rgb in readable(dataset.splits["test"])
         for capture in [by_file[sample.path.name]]
     )
-    results = [run_trial("held-out", record.while_wanted(held_out), dataset.classes, *detectors)]
+    # Reviewed images have every part labelled, so an answer of any other class is a mistake too.
+    names = list({name.casefold(): name for name in (*dataset.classes, *serving.classes)}.values())
+    results = [run_trial("held-out", record.while_wanted(held_out), names, *detectors)]
     if not job.recipe.forget and {name.casefold() for name in serving.classes} & set(CLASSES):
         results.append(run_trial("simulated", record.while_wanted(simulated_examples()), CLASSES, *detectors))
     comparison = judge(serving, candidate, [trial for trial, _ in results], job.recipe.forget)

@@ -49,23 +49,29 @@ class Captures:
         self._database, self.quota_bytes = database, quota_bytes
         self.folder = database.root / "images"
 
-    def scene_of(self, rgb: Rgb) -> str | None:
+    def scene_of(self, rgb: Rgb, among_imports: bool = True) -> str | None:
         """The name that a recent capture of the same scene shares with its near-duplicates."""
+        query = """SELECT scene, fingerprint FROM captures JOIN details USING (id)
+            WHERE ? OR reason != 'import' ORDER BY id DESC LIMIT ?"""
         with self._database.reading() as db:
-            query = "SELECT scene, fingerprint FROM captures JOIN details USING (id) ORDER BY id DESC LIMIT ?"
-            recent = db.execute(query, [RECENT]).fetchall()
+            recent = db.execute(query, [among_imports, RECENT]).fetchall()
         own = fingerprint(rgb)
         return next((scene for scene, other in recent if near_identical(own, other)), None)
 
     def add(
-        self, rgb: Rgb, origin: Origin, proposals: Sequence[Label] = (), optics: Optics | None = None
+        self,
+        rgb: Rgb,
+        origin: Origin,
+        proposals: Sequence[Label] = (),
+        optics: Optics | None = None,
+        among_imports: bool = True,
     ) -> Capture:
         """The very same pixels again give the earlier capture."""
         png, kept = encode_image(rgb), origin.reason != "unsure"
         file = f"capture-{hashlib.sha256(png).hexdigest()[:16]}.png"
         row = origin.model_dump() | {"file": file, "bytes": len(png), "kept": kept}
         row |= {"width": rgb.shape[1], "height": rgb.shape[0], "counts": _counts(proposals)}
-        row["scene"] = self.scene_of(rgb) or file
+        row["scene"] = self.scene_of(rgb, among_imports) or file
         labels = _LABELS.dump_json(list(proposals)).decode()
         details = fingerprint(rgb), labels, labels, (optics or Optics()).model_dump_json()
         gone = [file]

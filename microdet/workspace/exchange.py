@@ -59,17 +59,18 @@ def import_labels(captures: Captures, path: Path) -> int:
     if not dataset.splits:
         dataset = read_dataset(path)
     count, problems = 0, list(dataset.problems)
+    is_split = "test" in dataset.splits  # Then its own near-duplicates are together already.
     for split, samples in dataset.splits.items():
         for sample in samples:
             try:
                 labels = from_arrays(sample.labels, dataset.classes)
                 origin = Origin(captured_at=time.time(), reason="import", source=sample.path.name)
-                capture = known.get(sample.path.name) or captures.add(read_image(sample.path), origin)
+                capture = known.get(sample.path.name) or captures.add(
+                    read_image(sample.path), origin, among_imports=not is_split
+                )
                 if (capture.width, capture.height) != sample.size_wh:
                     raise ImageError(f"it has another size than capture {capture.id}")
-                captures.label(
-                    capture.id, labels, split=cast(Split, split) if "test" in dataset.splits else None
-                )
+                captures.label(capture.id, labels, split=cast(Split, split) if is_split else None)
                 count += 1
             except (ImageError, DatasetError, ValidationError) as error:
                 cause = explain(error) if isinstance(error, ValidationError) else str(error)

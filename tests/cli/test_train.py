@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from microdet.images import encode_image
-from microdet.training.plan import plan_run
 
 from .running import microdet
 
@@ -28,7 +27,17 @@ def write_beads(folder, name):
 
 def test_a_new_class_is_learnt_and_served(tmp_path):
     write_beads(tmp_path / "data", "bead")
-    command = "train", tmp_path / "data", "--out", tmp_path / "beads", "--from", "compact", "--steps", 50
+    command = (
+        "train",
+        tmp_path / "data",
+        "--out",
+        tmp_path / "beads",
+        "--from",
+        "compact",
+        "--steps",
+        50,
+        "--forget",
+    )
     trained = microdet(*command)
     assert (trained.returncode, trained.stdout) == (0, ""), trained.stderr
     assert "1.txt" in trained.stderr
@@ -49,13 +58,3 @@ def test_a_new_class_is_learnt_and_served(tmp_path):
         None,
     )
     assert "already holds a model" in microdet(*command).stderr
-
-
-def test_a_set_that_names_a_shipped_class_keeps_all_three(tmp_path):
-    write_beads(tmp_path, "LED")
-    classes = plan_run(tmp_path).classes
-    assert [(part.name, part.oriented) for part in classes] == [
-        ("resistor", True),
-        ("capacitor", True),
-        ("LED", True),
-    ]

@@ -8,7 +8,7 @@ from microdet.training import loop
 from microdet.training.loop import CHECKPOINT_FILE, Budget, fit, rate_factor
 
 
-def run(folder, name="run", stop_at=None):
+def run(folder, name="run", stop_at=None, watch=None):
     torch.manual_seed(0)
     model = torch.nn.Linear(3, 1)
 
@@ -28,6 +28,7 @@ def run(folder, name="run", stop_at=None):
         Budget(steps=10),
         folder,
         name,
+        watch,
     )
     return model.weight, used["steps"]
 
@@ -49,6 +50,14 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     (resumed, steps), (unbroken, _) = run(tmp_path / "broken", stop_at=3), run(tmp_path / "unbroken")
     assert steps == 10
     assert torch.equal(resumed, unbroken)
+
+
+def test_a_cancelled_run_resumes_from_its_last_step(tmp_path):
+    with pytest.raises(TrainingError, match="cancelled at step 4"):
+        run(tmp_path, watch=lambda step, *_: step == 4)
+    heard = []
+    run(tmp_path, watch=lambda step, spent, losses: heard.append((spent, *losses)))
+    assert heard == [(step / 10, "loss") for step in range(5, 11)]
 
 
 def test_a_foreign_or_damaged_checkpoint_is_refused(tmp_path):
