@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from ..server.launch import paired, serving
-from .browsing import console
+from microdet.simulation.microscope import SIZE_WH
+
+from ..server.launch import paired, serving, until
+from .browsing import console, on_screen
 from .conftest import SLOW
 
 TOKEN = "a-long/secret+&=1"
@@ -59,19 +61,25 @@ def test_the_guides_lead_from_pixels_to_the_manipulators_microns(browser, guarde
 
         page.click("#hand-eye-guide summary")
         page.click("#lay-points")
-        expect(page.locator("#point-tally")).to_have_text("9 points")
-        guarded.sim("scatter", count=0)
-        guarded.sim("load")
-        guarded.sim("place", position_um=(1000, -700))
-        page.fill("#point-x", "1000")
-        page.fill("#point-y", "-700")
+        expect(page.locator("#lay-points")).not_to_have_attribute("aria-busy", "true")
+        laid = len(guarded.request("GET", "/v1/calibration/hand-eye/points"))
+        guarded.sim("scatter", count=8)
+        true, part, _ = paired(guarded.parts(settle=True, pickable=True), guarded.truth())[0]
+
+        def chosen():
+            page.mouse.click(*on_screen(page.locator("#picture"), SIZE_WH, true["px"]))
+            return f"part {part.id}" in page.inner_text("#add-point")
+
+        until(chosen)
+        page.fill("#point-x", str(true["x_um"]))
+        page.fill("#point-y", str(true["y_um"]))
         page.click("#add-point")
-        expect(page.locator("#point-tally")).to_have_text("10 points")
+        expect(page.locator("#point-tally")).to_have_text(f"{laid + 1} points")
         page.click("#fit-hand-eye")
         expect(page.locator("#hand-eye-facts")).to_contain_text("mirrored")
         expect(page.locator("#lamps")).to_contain_text("Manipulator")
         expect(page.locator("#alarms")).to_be_empty()
-    guarded.sim("scatter", count=8)
+    guarded.sim("scatter", count=8, seed=1)
     assert np.median([error_um for *_, error_um in paired(guarded.parts(settle=True), guarded.truth())]) < 10
 
 

@@ -10,11 +10,11 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from microdet.result import Result
+from microdet.simulation.microscope import SIZE_WH
 
 from ..server.launch import serving, until
 from .browsing import MARKUP, console, drag, on_screen
 
-SIZE_WH = 1280, 1024
 DROP = """([name, base64]) => {
   const dataTransfer = new DataTransfer();
   dataTransfer.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], name));
@@ -85,12 +85,9 @@ def test_the_picture_is_measured_and_linked_to_the_table(browser, sim):
 
 
 def test_a_part_that_cannot_be_picked_says_why(browser, sim):
-    sim.sim("scatter", count=0)
-    for y_um in (0, 550):
-        sim.sim("load")
-        sim.sim("place", position_um=(0, y_um))
+    sim.sim("scatter", count=60, fields=1.5)
     with console(browser, sim) as page:
-        expect(page.locator("#parts")).to_contain_text("crowded")
+        expect(page.locator("#parts")).to_contain_text("cut by edge")
 
 
 def test_a_dropped_tiff_is_searched_and_its_name_stays_text(browser, sim):
@@ -114,11 +111,11 @@ def test_a_dropped_tiff_is_searched_and_its_name_stays_text(browser, sim):
 
 def test_the_example_controller_sorts_the_tray(browser, sim):
     with console(browser, sim) as page:
-        page.fill("#count", "3")
+        page.fill("#count", "5")
         sim.sim("scatter", count=0)
         page.click("#scatter")
-        until(lambda: len(sim.truth()) == 3)
-        sim.sim("scatter", count=5)
+        until(lambda: len(sim.truth()) == 5)
+        sim.sim("scatter", count=8)  # The button's own tray is random.
         page.click("#sort")
         expect(page.locator("#sorting")).to_contain_text(re.compile(r"Sorted \d"))
         sim.request("DELETE", "/v1/sim/sorting")

@@ -7,13 +7,13 @@ import pytest
 from playwright.sync_api import expect
 
 from microdet.inference.manifest import model_folder
+from microdet.simulation.microscope import SIZE_WH
 from microdet.workspace.comparison import Contender, Row, Scores, Trial, judge
 from microdet.workspace.jobs import COMPARISON_FILE, REPORT_FILE, Job, Jobs, Recipe
 
 from ..server.launch import until
 from .browsing import MARKUP, console, drag, on_screen
 
-SIZE_WH = 1280, 1024
 LABEL = {"label": "resistor", "x": 400, "y": 300, "length": 200, "width": 100, "angle_deg": 0}
 
 

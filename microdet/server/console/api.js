@@ -9,6 +9,7 @@ export class Refusal extends Error {
   }
 }
 
+const READ_TIMEOUT_MS = 30_000;
 let token = sessionStorage.getItem("token");
 let asking = null;
 
@@ -34,7 +35,7 @@ function askForToken() {
 }
 
 /** Gives the answer's JSON, or else its Blob. `body` is a Blob, or is sent as JSON. */
-export async function api(method, path, body, options = {}) {
+export async function api(method, path, body) {
   await asking;
   const isJson = body !== undefined && !(body instanceof Blob);
   const headers = { "Content-Type": isJson ? "application/json" : "application/octet-stream" };
@@ -42,7 +43,8 @@ export async function api(method, path, body, options = {}) {
   if (token) headers.Authorization = `Bearer ${token}`;
   let response, answer;
   try {
-    response = await fetch(path, { method, headers, body: isJson ? JSON.stringify(body) : body, ...options });
+    const signal = method === "GET" ? AbortSignal.timeout(READ_TIMEOUT_MS) : null;
+    response = await fetch(path, { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
     const givesJson = response.status !== 204 && response.headers.get("Content-Type")?.includes("json");
     answer = await (givesJson ? response.json() : response.blob());
   } catch {
@@ -50,7 +52,7 @@ export async function api(method, path, body, options = {}) {
   }
   if (response.status === 401) {
     if (token === sentToken) await askForToken();
-    return api(method, path, body, options);
+    return api(method, path, body);
   }
   if (!response.ok) throw new Refusal(answer.detail ?? answer.error ?? `HTTP ${response.status}`, response.status);
   return answer;

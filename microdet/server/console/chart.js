@@ -1,7 +1,7 @@
 // Small line charts.
 import { element } from "./dom.js";
 
-const WIDTH = 160, LEFT = 30, TOP = 5, BOTTOM = 13;
+const WIDTH = 160, LEFT = 24, TOP = 5, BOTTOM = 10;
 
 function svg(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);

@@ -22,7 +22,7 @@ function trialParts({ name, images, rows }) {
   setChildren(table.createTHead().insertRow(), "th", ["Class or zoom", ...titles.map((title) => [title, "number"])]);
   setRows(table.createTBody(), rows.map(cells));
   const line = ({ curve }, kind) => ({ kind, points: curve.map((precision, step) => [step / (curve.length - 1), precision]) });
-  const curves = all ? [chart("Precision by recall", "┄ old  ─ new", [line(all.serving, "before"), line(all.candidate)], 96)] : [];
+  const curves = all ? [chart("Precision by recall", "old is dashed", [line(all.serving, "before"), line(all.candidate)], 88)] : [];
   return [
     element("h3", {}, `${TRIALS[name]}, old → new `, element("span", { className: "quiet" }, counted(images, "image"))),
     element("div", { className: "trial" }, element("div", { className: "card" }, table), ...curves),

@@ -47,7 +47,8 @@ on($("lay-points"), "click", async () => {
     await api("POST", "v1/sim/scatter", { count: 0 });
     await api("POST", "v1/sim/load", {});
     await api("POST", "v1/sim/place", { position_um, angle_deg: index * 40 });
-    await record(position_um);
+    const { parts } = await api("GET", "v1/parts?settle=true&pickable=true&order=pick");
+    if (parts.length) await record(position_um, parts[0].id);
   }
 });
 on($("drop-points"), "click", () => api("DELETE", POINTS).then(refreshPoints));
@@ -62,6 +63,7 @@ on($("fit-hand-eye"), "click", async () => {
   if (fit.unaligned.length) tell(`Saved. Measure the centre shift of ${fit.unaligned.join(", ")} next.`, "warn");
   else tell("Saved the hand-eye calibration.");
 });
+scope.onChange(() => setText($("add-point"), scope.chosen ? `Record part ${scope.chosenId}` : "Record"));
 $("mount").onchange = showHelp;
 $("hand-eye-guide").addEventListener("toggle", () => {
   if (!$("hand-eye-guide").open) return;

@@ -10,13 +10,13 @@ import { watchModels } from "./models.js";
 import { watchCaptures } from "./review.js";
 import { watchScope } from "./scope.js";
 import { watchSorting } from "./simulator.js";
-import { refreshStatus, watchStatus } from "./status.js";
+import { watchStatus } from "./status.js";
 import { watchSettings } from "./strip.js";
 import { showView } from "./views.js";
 
 await signIn();
-await refreshStatus();
+await watchStatus();
 addEventListener("hashchange", showView);
 showView();
-const watches = [watchStatus, watchScope, watchSettings, watchSorting, watchLevels, watchEdits, watchCaptures, watchModels];
+const watches = [watchScope, watchSettings, watchSorting, watchLevels, watchEdits, watchCaptures, watchModels];
 for (const watch of watches) watch();

@@ -35,9 +35,10 @@ function showWorkspace({ splits, classes, problems }) {
 
 function curves(curve) {
   if (!curve.length) return [element("p", { className: "quiet" }, "No steps yet.")];
-  return Object.entries(curve.at(-1).losses).map(([name, last]) => {
-    const points = curve.map(({ step, losses }) => [step, losses[name]]).filter(([, loss]) => Number.isFinite(loss));
-    return chart(name.replaceAll("_", " "), fixed(last, 3), [{ points }], 72);
+  const summed = curve.map(({ step, losses }) => ({ step, losses: { total: Object.values(losses).reduce((a, b) => a + b, 0), ...losses } }));
+  return Object.entries(summed.at(-1).losses).map(([name, last]) => {
+    const points = summed.map(({ step, losses }) => [step, losses[name]]).filter(([, loss]) => Number.isFinite(loss));
+    return chart(name.replaceAll("_", " "), fixed(last, 3), [{ points }], 88);
   });
 }
 

@@ -67,7 +67,7 @@ function show(preview, image) {
 
 async function showNext() {
   const asked = turn;
-  const preview = await api("GET", "v1/preview", undefined, { signal: AbortSignal.timeout(10_000) });
+  const preview = await api("GET", "v1/preview");
   const arrivedAt = Date.now(), image = preview.picture && await decode(preview.picture);
   if (asked !== turn || held) return image?.close();
   if (image) exposedAt = arrivedAt - preview.age_ms;

@@ -8,7 +8,7 @@ export const onStatus = (listener) => listeners.push(listener);
 export const isSimulator = () => status?.camera.name === "sim";
 
 export async function refreshStatus() {
-  status = await api("GET", "v1/status", undefined, { signal: AbortSignal.timeout(10_000) });
+  status = await api("GET", "v1/status");
   const has = { simulator: isSimulator(), workspace: Boolean(status.workspace) };
   for (const part of document.querySelectorAll("[data-needs]")) part.hidden = !has[part.dataset.needs];
   for (const part of document.querySelectorAll("[data-lacks]")) part.hidden = has[part.dataset.lacks];
@@ -17,11 +17,13 @@ export async function refreshStatus() {
   for (const listener of listeners) listener(status);
 }
 
+/** Resolves at the first answer. */
 export function watchStatus() {
   poll(() => true, refreshStatus, 1000, (error) => {
     setChildren($("lamps"), "span", [["No connection", "bad"]]);
     setChildren($("alarms"), "p", [[`${error.message} Nothing on this page is current.`, "bad"]]);
   });
+  return new Promise(onStatus);
 }
 
 function lamps({ camera, calibration, model }) {
