@@ -20,7 +20,11 @@ class Backbone(nn.Module):
             self.widths = (256, 512, 1024, 2048)
         else:
             self.stem = nn.Sequential(source.conv_stem, source.bn1)
-            self.stages = nn.ModuleList(source.blocks[:4])
+            # The last stage's further blocks see more than a whole training crop, so they learn its borders.
+            self.stages = nn.ModuleList([*source.blocks[:3], source.blocks[3][:1]])
+            for module in self.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eps = 5e-3  # With less, a channel that seldom fires is amplified into a spike.
             self.widths = (32, 64, 96, 128)
 
 

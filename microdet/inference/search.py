@@ -71,8 +71,6 @@ def search(
             found[(found.lengths_px * scale >= shortest) & (found.lengths_px * scale < _KEPT_LENGTHS_PX[1])]
         )
     found = Detections.joined(kept)
-    found = replace(found, boxes=found.boxes.clip(0, [width, height] * 2))
-    found = found[(found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)]
     return found[distinct(found)]
 
 
@@ -89,6 +87,8 @@ def _scan(network: Network, rgb: Rgb, region: np.ndarray, scale: float, min_scor
     joined = Detections.joined(found).moved(
         _affine((right - left) / size_wh[0], (bottom - top) / size_wh[1], left, top)
     )
+    boxes = joined.boxes.clip(0, rgb.shape[1::-1] * 2)
+    joined = replace(joined, boxes=boxes)[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 1]
     # Where the region ends inside the frame, what it cuts is left to the level that sees it whole.
     inner = np.array([left > 0, top > 0, right < rgb.shape[1], bottom < rgb.shape[0]])
     cut = inner & ((joined.boxes - region) * [1, 1, -1, -1] < _SEAM_PX / scale)

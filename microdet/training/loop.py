@@ -29,6 +29,8 @@ Watch = Callable[[int, float, dict[str, float]], bool]
 _CHECKPOINT_VERSION = 1
 _WARM_UP = 0.03
 _SAVE_EVERY_S = 60
+_FREEZE_NORMS_AT = 0.75
+"""From here batch norms use their running statistics, so that the weights settle on what serving computes."""
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +85,6 @@ def fit(
     totals, saved_step, saved_s, cancelled = defaultdict[str, float](float), step, seconds, 0.0
     columns = (BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "{task.description}")
     started = time.monotonic() - seconds
-    model.train()
     with Progress(
         *columns, console=console, disable=not console.is_terminal, refresh_per_second=1
     ) as progress:
@@ -91,6 +92,7 @@ def fit(
         for batch in batches_from(step):
             if (spent := budget.spent(seconds, step)) >= 1 or cancelled:
                 break
+            model.train(spent < _FREEZE_NORMS_AT)
             with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
                 terms = losses(*(item.to(device) for item in batch))
             loss = torch.stack(list(terms.values())).sum()
