@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from microdet import geometry
 from microdet.calibration.lens import Xy
@@ -16,7 +16,10 @@ from microdet.sensor import Sensor
 Split = Literal["train", "val", "test"]
 Reason = Literal["request", "unsure", "import"]
 ClassName = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=1024, pattern=r"^[^\x00-\x1f\x7f]+$")
+    str,
+    Field(max_length=1024, pattern=r"^[^\x00-\x1f\x7f]+$"),
+    # A pasted no-break space must not make a second class that looks the same.
+    BeforeValidator(lambda name: " ".join(name.split()) if isinstance(name, str) else name),
 ]
 _Number = Annotated[float, Field(gt=-1e6, lt=1e6)]
 _Side = Annotated[float, Field(gt=0, lt=1e6)]

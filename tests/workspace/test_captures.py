@@ -142,7 +142,9 @@ def test_version_1_is_read_and_a_later_or_damaged_file_is_refused(tmp_path):
 @settings(derandomize=True, max_examples=30, deadline=None, database=None)
 @given(st.floats(1, 90), st.floats(1, 90), st.none() | st.floats(-400, 400))
 def test_a_label_keeps_its_outline_and_its_length_is_the_long_side(length, width, angle_deg):
-    label = Label(label="A", x=120, y=100, length=length, width=width, angle_deg=angle_deg, cathode_deg=10)
+    label = Label(
+        label=" A\xa0", x=120, y=100, length=length, width=width, angle_deg=angle_deg, cathode_deg=10
+    )
     arrays = to_arrays([label], ["b", "a"], (300, 300))
     outline = geometry.corners(np.array([[120, 100, length, width, angle_deg or 0]]))
     [back] = from_arrays(arrays, ["b", "a"])
