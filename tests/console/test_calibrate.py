@@ -79,6 +79,18 @@ def test_the_guides_lead_from_pixels_to_the_manipulators_microns(browser, guarde
         expect(page.locator("#hand-eye-facts")).to_contain_text("mirrored")
         expect(page.locator("#lamps")).to_contain_text("Manipulator")
         expect(page.locator("#alarms")).to_be_empty()
+
+        guarded.sim("scatter", count=30)
+        page.click("#align-guide summary")
+        page.click("#take-reference")
+        expect(page.locator("#align")).to_be_enabled()
+        page.select_option("#zoom", "2x")
+        until(lambda: guarded.request("GET", "/v1/status")["zoom"] == "2x")
+        guarded.request("POST", "/v1/calibration/scale", {"um_per_px": 4})
+        expect(page.locator("#levels")).to_contain_text("not aligned")
+        page.click("#align")
+        expect(page.locator("#levels")).not_to_contain_text("not aligned")
+    guarded.set_zoom("1x")
     guarded.sim("scatter", count=8, seed=1)
     assert np.median([error_um for *_, error_um in paired(guarded.parts(settle=True), guarded.truth())]) < 10
 

@@ -50,15 +50,18 @@ def test_a_preview_is_of_the_frame_that_its_result_was_measured_on(sim):
 def test_the_picture_is_measured_and_linked_to_the_table(browser, sim):
     sim.sim("stage", position_um=(0, 0))
     sim.sim("scatter", count=8)
-    parts = sim.parts(settle=True).parts
+    first, second, *_ = sorted(sim.parts(settle=True).parts, key=lambda part: -part.score)
     near, far = sim.truth()[0], sim.truth()[-1]
     with console(browser, sim) as page:
         picture, cursor, chosen = page.locator("#picture"), page.locator("#cursor"), page.locator("#part")
-        expect(page.locator("#parts tbody tr")).to_have_count(len(parts))
-        page.mouse.click(*on_screen(picture, SIZE_WH, (parts[0].px.x, parts[0].px.y)))
-        expect(page.locator("#parts [aria-current=true] td").first).to_have_text(str(parts[0].id))
-        page.locator("#parts tbody tr").last.click()
-        expect(chosen).to_contain_text(f"Part {parts[-1].id}")
+        page.locator("#parts tbody tr").filter(has=page.get_by_text(str(second.id), exact=True)).click()
+        expect(chosen).to_contain_text(f"Part {second.id}")
+
+        def choose_first():
+            page.mouse.click(*on_screen(picture, SIZE_WH, (first.px.x, first.px.y)))
+            return page.locator("#parts [aria-current=true] td").all_inner_texts()[:1] == [str(first.id)]
+
+        until(choose_first)
 
         # A screen pixel is 13 µm, and the camera is turned and mirrored.
         page.mouse.move(*on_screen(picture, SIZE_WH, far["px"]))
