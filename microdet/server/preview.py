@@ -50,7 +50,7 @@ def picture_of(rgb: Rgb, mapping: Mapping | None = None) -> Picture:
         )
     bgr = cv2.cvtColor(shrunk, cv2.COLOR_RGB2BGR)
     jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
-    grid_um = mapping and _grid_um(mapping, size_wh)
+    grid_um = _grid_um(mapping, size_wh) if mapping else None
     return Picture.model_construct(jpeg=base64.b64encode(jpeg).decode(), size_wh=size_wh, grid_um=grid_um)
 
 
