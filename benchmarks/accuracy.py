@@ -1,6 +1,6 @@
 """A model's accuracy on unseen simulated scenes, with default settings and no calibration.
 
-python benchmarks/accuracy.py MODEL [SCENES_FOR_EACH_ZOOM] [--harsh]
+python benchmarks/accuracy.py MODEL [SCENES_FOR_EACH_ZOOM] [--kind plain|ordinary|harsh]
 """
 
 import json
@@ -15,7 +15,7 @@ from microdet.calibration.mapping import Mapping
 from microdet.datasets.labels import FACES, IGNORE
 from microdet.result import Part
 from microdet.simulation.chips import CLASSES
-from microdet.simulation.scenes import ZOOMS_UM_PER_PX, Scene, unseen_scenes
+from microdet.simulation.scenes import ZOOMS_UM_PER_PX, Kind, Scene, unseen_scenes
 from microdet.training.evaluate import MIN_SCORE, average_precision
 
 
@@ -50,12 +50,12 @@ def compare(scene: Scene, parts: list[Part], log: defaultdict[str, list[float]])
                 log["rms_length_percent"].append(100 * (part.px.length / length - 1))
 
 
-def main(model: str, scenes: Annotated[int, typer.Argument()] = 100, harsh: bool = False) -> None:
+def main(model: str, scenes: Annotated[int, typer.Argument()] = 100, kind: Kind = "ordinary") -> None:
     detector, log, report = Detector(model), defaultdict(list), {}
     one_um_per_px = Mapping.from_scale(1, (640, 480))  # Only so that results carry a sigma.
     for zoom in ZOOMS_UM_PER_PX:
         images = []
-        for scene in unseen_scenes(zoom, scenes, harsh):
+        for scene in unseen_scenes(zoom, scenes, kind):
             found = detector.find(scene.rgb, min_score=MIN_SCORE)
             images.append((scene.labels, found))
             reported = detector.find(scene.rgb)

@@ -74,6 +74,12 @@ def bounds(points: Floats) -> Floats:
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
 
 
+def is_cut(rects: Floats, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
+    """Whether each rect comes within a pixel of the frame's edge."""
+    quads = corners(rects)
+    return np.asarray(np.any((quads < 1) | (quads > np.subtract(size_wh, 1)), axis=(1, 2)))
+
+
 def box_rects(boxes: Floats) -> Floats:
     """Upright boxes as rects at angle 0; such a rect's length may be less than its width."""
     centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]

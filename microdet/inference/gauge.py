@@ -45,7 +45,11 @@ class Gauge:
             finer = np.maximum(wanted, patches.finest_pitch_px(guesses)) < pitch / 1.3
             again = finer | (step > _SETTLED_PITCHES)
             rows, wanted = rows[again], wanted[again]
-        sigma_px = _SIGMA_FACTOR * np.hypot(*np.exp(readings[:, 5:7]).T) * pitches
+        outline = geometry.bounds(geometry.corners(rects))
+        boxes = outline.clip(0, rgb.shape[1::-1] * 2)
+        # An edge that lies beyond the frame is only assumed.
+        unseen_px = abs(outline - boxes).max(axis=1)
+        sigma_px = np.hypot(_SIGMA_FACTOR * np.hypot(*np.exp(readings[:, 5:7]).T) * pitches, unseen_px / 4)
         measured = (
             found.oriented
             & (readings[:, 11] > 0)
@@ -54,7 +58,6 @@ class Gauge:
             # Further than this, the gauge has slid onto a neighbour.
             & (np.hypot(*(rects - found.rects)[:, :2].T) < 0.5 * np.sqrt(found.rects[:, 2:4].prod(axis=1)))
         )
-        boxes = geometry.bounds(geometry.corners(rects)).clip(0, rgb.shape[1::-1] * 2)
         return replace(
             found,
             boxes=np.where(measured[:, None], boxes, found.boxes),

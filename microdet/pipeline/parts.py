@@ -52,7 +52,7 @@ def describe(
     overlapped = found.covered | (clearances < -_TOUCHING * rects[:, 2])
     needed = np.maximum(_TOUCHING * rects[:, 2], rules.clearance_um if mapping else 0)
     flags: dict[PartFlag, NDArray] = {
-        "cut_by_edge": np.any((quads < 1) | (quads > np.subtract(size_wh, 1)), axis=(1, 2)),
+        "cut_by_edge": geometry.is_cut(found.rects, size_wh),
         "overlapped": overlapped,
         "out_of_focus": found.blur_px > 1 + 0.03 * found.rects[:, 2],
         "on_edge": found.faces == "side",

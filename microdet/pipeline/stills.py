@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from microdet import geometry
 from microdet.calibration.mapping import Mapping, checked_scale
 from microdet.calibration.store import load_calibration
 from microdet.errors import ConfigError
@@ -65,8 +66,9 @@ class Detector:
     def find(self, rgb: Rgb, um_per_px: float | None = None, min_score: float | None = None) -> Detections:
         """Each part once, best first, measured."""
         found = self.gauge(rgb, search(self.network, rgb, um_per_px, min_score))
-        # A rectangle whose outline the gauge cannot find is less likely to be there.
-        trust = np.where(found.oriented & ~found.measured, _TRUST_UNMEASURED, 1)
+        # A rectangle whose outline the gauge cannot find is less likely to be there, unless it is cut.
+        whole = ~geometry.is_cut(found.rects, (rgb.shape[1], rgb.shape[0]))
+        trust = np.where(found.oriented & whole & ~found.measured, _TRUST_UNMEASURED, 1)
         found = found[found.presence * trust >= (min_score or self.network.manifest.score_threshold)]
         return found[distinct(found)]  # Two rough rects may have settled on one part.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -15,9 +16,11 @@ from microdet.images import Rgb
 from microdet.simulation import clutter, trays
 from microdet.simulation.chips import BLOCK, CLASSES, PACKAGES, Chip, Finish, paint_chip, random_chip
 from microdet.simulation.layout import scatter
-from microdet.simulation.optics import photograph, random_optics
+from microdet.simulation.optics import Optics, photograph, random_optics
 from microdet.simulation.paint import Canvas, blend, log_uniform, pick
 from microdet.simulation.render import Lamp, render
+
+Kind = Literal["plain", "ordinary", "harsh"]
 
 ZOOMS_UM_PER_PX = {"high": 4, "middle": 10, "low": 25}
 MIN_VISIBLE = 0.45
@@ -81,12 +84,30 @@ def random_scene(
     return Scene(photograph(rng, canvas, optics), labels, hidden, optics.total_blur_px)
 
 
-def unseen_scenes(zoom: str, count: int, harsh: bool = False) -> Iterator[Scene]:
+def plain_scene(
+    rng: Generator, size_wh: tuple[int, int], um_per_px: float, lengths_px: tuple[float, float]
+) -> Scene:
+    """A well set-up cell: separate parts on a clean grey tray, in focus under a soft ring light."""
+    chips = _choose_chips(rng, size_wh, um_per_px, lengths_px, None, CLASSES)
+    sizes = np.array([(chip.length_um, chip.width_um) for chip in chips]).reshape(-1, 2) / um_per_px
+    rects = scatter(rng, sizes + 0.2 * sizes[:, :1], size_wh)
+    rects[:, 2:4], placed = sizes, np.flatnonzero(~np.isnan(rects[:, 0]))
+    chips, rects = [chips[row] for row in placed], rects[placed]
+    canvas = np.full((size_wh[1], size_wh[0], 3), rng.uniform(0.3, 0.7), np.float32)
+    sprites = [paint_chip(chip, chip.length_um / um_per_px, Finish()) for chip in chips]
+    labels, hidden = _label(chips, rects, render(canvas, sprites, geometry.corners(rects), Lamp()), 0)
+    return Scene(photograph(rng, canvas, Optics()), labels, hidden, Optics().total_blur_px)
+
+
+def unseen_scenes(zoom: str, count: int, kind: Kind = "ordinary") -> Iterator[Scene]:
     """640x480 scenes with parts of up to half the frame, from seeds that no training run uses."""
-    um_per_px = ZOOMS_UM_PER_PX[zoom]
+    um_per_px, size_wh, lengths_px = ZOOMS_UM_PER_PX[zoom], (640, 480), (12, 320)
     for index in range(count):
-        rng = np.random.default_rng([2, um_per_px, harsh, index])
-        yield random_scene(rng, (640, 480), um_per_px, harsh=harsh, lengths_px=(12, 320))
+        rng = np.random.default_rng([2, um_per_px, kind == "harsh", index])
+        if kind == "plain":
+            yield plain_scene(rng, size_wh, um_per_px, lengths_px)
+        else:
+            yield random_scene(rng, size_wh, um_per_px, harsh=kind == "harsh", lengths_px=lengths_px)
 
 
 def _choose_chips(

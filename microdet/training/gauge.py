@@ -16,7 +16,7 @@ from microdet.geometry import Floats
 from microdet.inference import patches
 from microdet.simulation.chips import BLOCK, CLASSES, PACKAGES
 from microdet.simulation.paint import log_uniform, pick
-from microdet.simulation.scenes import Scene, random_scene
+from microdet.simulation.scenes import Scene, plain_scene, random_scene
 from microdet.training.export import export_gauge
 from microdet.training.loop import CHECKPOINT_FILE, Budget, fit
 from microdet.training.optimisers import best_device, make_optimisers
@@ -24,6 +24,7 @@ from microdet.training.optimisers import best_device, make_optimisers
 _GUESSES_PER_PART = 6
 _BATCH, _POOL = 192, 40_000
 _COVERED_SHARE = 0.05
+_PLAIN_SHARE = 0.12
 
 
 def train_gauge(out: Path, budget: Budget) -> None:
@@ -51,14 +52,12 @@ def _batches(step: int) -> Iterator[list[torch.Tensor]]:
 def _scene(rng: Generator) -> Scene:
     length_px = log_uniform(rng, 13, 70) if rng.random() < 0.75 else log_uniform(rng, 60, 480)
     side = int(max(160, length_px * (4 if length_px < 70 else 2)))
-    return random_scene(
-        rng,
-        (side, side),
-        PACKAGES_UM[pick(rng, PACKAGES)][0] / length_px,
-        harsh=rng.random() < 0.55,
-        lengths_px=(max(12, length_px / 2.1), length_px * 1.3),
-        classes=(*CLASSES, *CLASSES, BLOCK),
-    )
+    um_per_px = PACKAGES_UM[pick(rng, PACKAGES)][0] / length_px
+    lengths_px = max(12, length_px / 2.1), length_px * 1.3
+    if rng.random() < _PLAIN_SHARE:
+        return plain_scene(rng, (side, side), um_per_px, lengths_px)
+    harsh, classes = rng.random() < 0.55, (*CLASSES, *CLASSES, BLOCK)
+    return random_scene(rng, (side, side), um_per_px, harsh=harsh, lengths_px=lengths_px, classes=classes)
 
 
 def _examples(rng: Generator, scene: Scene) -> tuple[NDArray, NDArray, NDArray]:
