@@ -7,7 +7,11 @@ import timm
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-_TIMM_NAMES = {"resnet50": "resnet50.tv_in1k", "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k"}
+_TIMM_NAMES = {
+    "vgg16": "vgg16.tv_in1k",
+    "resnet50": "resnet50.tv_in1k",
+    "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k",
+}
 
 
 class Backbone(nn.Module):
@@ -18,6 +22,12 @@ class Backbone(nn.Module):
             self.stem = nn.Sequential(source.conv1, source.bn1, source.act1, source.maxpool)
             self.stages = nn.ModuleList([source.layer1, source.layer2, source.layer3, source.layer4])
             self.widths = (256, 512, 1024, 2048)
+        elif name == "vgg16":
+            self.stem = source.features[:10]
+            self.stages = nn.ModuleList(
+                source.features[start:end] for start, end in pairwise((10, 16, 23, 30, 31))
+            )
+            self.widths = (256, 512, 512, 512)
         else:
             self.stem = nn.Sequential(source.conv_stem, source.bn1)
             # The last stage's further blocks see more than a whole training crop, so they learn its borders.

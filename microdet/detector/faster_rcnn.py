@@ -3,19 +3,17 @@
 Images are uint8 RGB of shape (B, H, W, 3), of any size. Class 0 of the probabilities is the background.
 """
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import nms
 
-from microdet.detector import assigners, boxes
+from microdet.detector import boxes
 from microdet.detector.backbone import Backbone, fold_batch_norm
 from microdet.detector.pose import decode_pose
 from microdet.detector.rfpn import Pyramid
 from microdet.detector.roi_head import RoiHead
-from microdet.detector.rpn import Rpn, rpn_losses
+from microdet.detector.rpn import Rpn, assign_anchors, rpn_losses
 from microdet.detector.settings import Architecture
 from microdet.detector.targets import Targets
 
@@ -29,12 +27,11 @@ class FasterRcnn(nn.Module):
         super().__init__()
         self.settings = settings
         backbone = Backbone(settings.backbone, pretrained)
-        recursive = settings.neck == "rfpn"
-        if recursive or settings.backbone == "resnet50":
+        if settings.neck == "rfpn" or settings.large:
             # Batch statistics differ between the two passes, and ResNet50's batches are too small for them.
             fold_batch_norm(backbone)
-        self.pyramid = Pyramid(backbone, settings.channels, settings.finest_stride, recursive)
-        self.rpn = Rpn(settings.channels, self.pyramid.strides)
+        self.pyramid = Pyramid(backbone, settings.channels, settings.strides, settings.neck == "rfpn")
+        self.rpn = Rpn(settings.channels, settings.strides)
         self.head = RoiHead(settings, class_count)
         self.mean: Tensor
         self.gain: Tensor
@@ -51,7 +48,7 @@ class FasterRcnn(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         """`OUTPUT_NAMES` for each proposal in one image. Their number follows the scene and has no cap."""
         levels = self._levels(image)
-        anchors, logits, deltas = self.rpn(levels)
+        anchors, logits, deltas, _ = self.rpn(levels)
         # The best anchor always goes on, so that a blank image needs no path of its own.
         rows = (logits[0] >= logits.max().clamp(max=_MIN_OBJECTNESS_LOGIT)).nonzero()[:, 0]
         proposals = boxes.decode(deltas[0, rows], anchors[rows])
@@ -61,14 +58,23 @@ class FasterRcnn(nn.Module):
 
     def losses(self, images: Tensor, *batch: Targets) -> dict[str, Tensor]:
         levels = self._levels(images)
-        anchors, logits, deltas = self.rpn(levels)
-        adaptive = partial(assigners.assign_adaptive, min_relax=self.settings.min_relax)
-        assign = adaptive if self.settings.assigner == "adaptive" else assigners.assign_fixed
+        anchors, logits, deltas, _ = output = self.rpn(levels)
         scores, rows = logits.detach().topk(min(400, len(anchors)))
         candidates = boxes.decode(deltas.detach().take_along_dim(rows[..., None], dim=1), anchors[rows])
         proposals = [
             found[nms(found, score, _PROPOSAL_NMS_IOU)[:96]]
             for found, score in zip(candidates, scores, strict=True)
         ]
-        first_stage = rpn_losses(anchors, logits, deltas, list(batch), assign)
+        first_stage = rpn_losses(self.settings, output, list(batch))
         return first_stage | self.head.losses(levels, proposals, list(batch))
+
+    @torch.no_grad()
+    def positives(self, images: Tensor, *batch: Targets) -> Tensor:
+        """How many anchors learn from each box."""
+        assignments = assign_anchors(self.settings, self.rpn(self._levels(images)), list(batch))
+        return torch.cat(
+            [
+                owners[owners >= 0].bincount(minlength=len(targets.boxes))
+                for owners, targets in zip(assignments, batch, strict=True)
+            ]
+        )

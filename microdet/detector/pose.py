@@ -27,7 +27,10 @@ def decode_pose(outputs: Tensor, proposals: Tensor) -> tuple[Tensor, Tensor, Ten
     """Rects (R, 5), face probabilities (R, 3), and log-odds (R,) that the rect's angle points at the cathode."""
     origins, unit = _frame(proposals)
     angle = torch.atan2(outputs[:, 5], outputs[:, 4]) / 2
-    centres, sides = origins + _GAIN * outputs[:, :2] * unit, (_GAIN * outputs[:, 2:4]).clamp(-4, 2).exp() * unit
+    centres, sides = (
+        origins + _GAIN * outputs[:, :2] * unit,
+        (_GAIN * outputs[:, 2:4]).clamp(-4, 2).exp() * unit,
+    )
     rects = torch.cat([centres, sides, angle[:, None] * (180 / torch.pi)], dim=1)
     return rects, outputs[:, 6:9].softmax(dim=1), (outputs[:, 9:] * _unit(angle)).sum(dim=1)
 

@@ -42,11 +42,12 @@ class Fpn(nn.Module):
 class Pyramid(nn.Module):
     """Images (B, 3, H, W) to one map of `channels` for each of `strides`."""
 
-    def __init__(self, backbone: Backbone, channels: int, finest_stride: int, recursive: bool) -> None:
+    def __init__(self, backbone: Backbone, channels: int, strides: list[int], recursive: bool) -> None:
         super().__init__()
         self.backbone = backbone
-        self.strides = [stride for stride in (4, 8, 16, 32) if stride >= finest_stride]
-        widths = backbone.widths[-len(self.strides) :]
+        depth = (4, 8, 16, 32).index(strides[-1]) + 1
+        del backbone.stages[depth:]
+        widths = backbone.widths[depth - len(strides) : depth]
         self.fpn = Fpn(widths, channels, normalised=not recursive)
         self.feedback = nn.ModuleList(nn.Conv2d(channels, width, 1) for width in widths if recursive)
         for parameter in self.feedback.parameters():
@@ -60,7 +61,7 @@ class Pyramid(nn.Module):
             outputs = [self.backbone.stem(images)]
             for stage in self.backbone.stages:
                 outputs.append(stage(outputs[-1]))
-        first = outputs[-len(self.strides) :]
+        first = outputs[-len(self.fpn.lateral) :]
         levels = self.fpn(first)
         if not self.feedback:
             return levels

@@ -34,7 +34,7 @@ class RoiHead(nn.Module):
         merged = levels[-1]
         for level in reversed(levels[:-1]):
             merged = add_coarser(level, merged)
-        hidden = self.hidden(pool(merged, rois, self.settings.finest_stride).flatten(1))
+        hidden = self.hidden(pool(merged, rois, self.settings.strides[0]).flatten(1))
         refined = boxes.decode(_GAIN * self.box(hidden).float(), rois[:, 1:])
         return self.classes(hidden).float(), refined, self.pose(hidden).float()
 

@@ -1,17 +1,30 @@
 """The region proposal network, with smooth L1 on its boxes."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import box_iou
 
-from microdet.detector import assigners, boxes
+from microdet.detector import alas, assigners, boxes
+from microdet.detector.settings import Architecture
 from microdet.detector.targets import Targets
 
 _RATIOS = (0.55, 1.0, 1.8)
+_SIDES = {4: (3.5,), 8: (2.75,), 16: (0.875, 1.75, 3.5, 7)}
+"""Of the anchors, in cells, by the finest stride. Without a pyramid, one level has all that stride 4 spreads out."""
 _SAMPLES = 256
+
+
+class RpnOutput(NamedTuple):
+    anchors: Tensor
+    """(A, 4), level by level."""
+    logits: Tensor
+    """(B, A) of objectness."""
+    deltas: Tensor
+    """(B, A, 4)."""
+    level_sizes: list[int]
 
 
 class Rpn(nn.Module):
@@ -19,16 +32,14 @@ class Rpn(nn.Module):
         super().__init__()
         self.strides = strides
         self.hidden = nn.Conv2d(channels, channels, 3, padding=1)
-        self.output = nn.Conv2d(channels, 5 * len(_RATIOS), 1)
+        sides = _SIDES[strides[0]]
+        self.output = nn.Conv2d(channels, 5 * len(sides) * len(_RATIOS), 1)
         nn.init.normal_(self.output.weight, std=0.01)
-        # The finest anchors are 14 px at stride 4 and 22 px at stride 8; each level doubles them.
-        side = 3.5 if strides[0] == 4 else 2.75
-        halves = torch.tensor([[ratio**0.5, ratio**-0.5] for ratio in _RATIOS]) * side / 2
+        halves = torch.tensor([[side * r**0.5, side * r**-0.5] for side in sides for r in _RATIOS]) / 2
         self.cell_anchors: Tensor
         self.register_buffer("cell_anchors", torch.cat([-halves, halves], dim=1), persistent=False)
 
-    def forward(self, levels: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """Anchors (A, 4), objectness logits (B, A) and box deltas (B, A, 4)."""
+    def forward(self, levels: list[Tensor]) -> RpnOutput:
         anchors, outputs = [], []
         for level, stride in zip(levels, self.strides, strict=True):
             rows, columns = (torch.arange(size, device=level.device) + 0.5 for size in level.shape[2:])
@@ -39,26 +50,45 @@ class Rpn(nn.Module):
             output = self.output(self.hidden(level).relu())
             outputs.append(output.permute(0, 2, 3, 1).reshape(level.shape[0], -1, 5))
         joined = torch.cat(outputs, dim=1).float()
-        return torch.cat(anchors), joined[..., 0], joined[..., 1:]
-
-
-def rpn_losses(
-    anchors: Tensor, logits: Tensor, deltas: Tensor, batch: list[Targets], assign: Callable[[Tensor], Tensor]
-) -> dict[str, Tensor]:
-    labels, wanted = torch.full_like(logits, -1), torch.zeros_like(deltas)
-    for image, targets in enumerate(batch):
-        assignment = assigners.spare_ignored(
-            assign(box_iou(targets.boxes, anchors)), anchors, targets.ignored
+        return RpnOutput(
+            torch.cat(anchors), joined[..., 0], joined[..., 1:], [part.shape[0] for part in anchors]
         )
-        positives, negatives = assigners.sample(assignment, _SAMPLES)
+
+
+def assign_anchors(settings: Architecture, output: RpnOutput, batch: list[Targets]) -> list[Tensor]:
+    """An assignment for each image."""
+    anchors, assignments = output.anchors, []
+    for logits, deltas, targets in zip(output.logits.detach(), output.deltas.detach(), batch, strict=True):
+        if settings.assigner == "alas":
+            ious = box_iou(targets.boxes, boxes.decode(deltas, anchors))
+            qualities = alas.anchor_quality(targets.boxes, anchors, logits, ious)
+            assignment = alas.assign_alas(qualities, ious, output.level_sizes)
+        elif settings.assigner == "adaptive":
+            assignment = assigners.assign_adaptive(box_iou(targets.boxes, anchors), settings.min_relax)
+        else:
+            assignment = assigners.assign_fixed(box_iou(targets.boxes, anchors))
+        assignments.append(assigners.spare_ignored(assignment, anchors, targets.ignored))
+    return assignments
+
+
+def rpn_losses(settings: Architecture, output: RpnOutput, batch: list[Targets]) -> dict[str, Tensor]:
+    """ALAS learns from every anchor, and the others from a sample."""
+    anchors, logits, deltas, _ = output
+    labels, wanted, dense = torch.full_like(logits, -1), torch.zeros_like(deltas), settings.assigner == "alas"
+    for image, assignment in enumerate(assign_anchors(settings, output, batch)):
+        positives, negatives = assigners.sample(assignment, 2 * len(anchors) if dense else _SAMPLES)
+        truth = batch[image].boxes[assignment[positives]]
         labels[image, positives], labels[image, negatives] = 1, 0
-        wanted[image, positives] = boxes.encode(targets.boxes[assignment[positives]], anchors[positives])
+        wanted[image, positives] = boxes.encode(truth, anchors[positives])
     sampled, positive = labels >= 0, labels == 1
-    objectness = functional.binary_cross_entropy_with_logits(
-        logits[sampled], labels[sampled], reduction="sum"
-    )
+    count = positive.sum().clamp(min=1)
+    if dense:
+        predicted, true = (boxes.decode(code, anchors)[positive] for code in (deltas.detach(), wanted))
+        labels[positive] = box_iou(predicted, true).diagonal()
+        objectness = alas.quality_focal_loss(logits[sampled], labels[sampled]).sum() / count
+    else:
+        objectness = functional.binary_cross_entropy_with_logits(
+            logits[sampled], labels[sampled], reduction="sum"
+        ) * (2 / sampled.sum().clamp(min=1))
     regression = functional.smooth_l1_loss(deltas[positive], wanted[positive], beta=1 / 9, reduction="sum")
-    return {
-        "objectness": 2 * objectness / sampled.sum().clamp(min=1),
-        "proposal": regression / positive.sum().clamp(min=1),
-    }
+    return {"objectness": objectness, "proposal": regression / count}

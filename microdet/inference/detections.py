@@ -50,6 +50,9 @@ class Detections:
     def __getitem__(self, rows: NDArray | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    def above(self, threshold: float) -> Self:
+        return self[self.presence >= threshold]
+
     @classmethod
     def joined(cls, groups: Sequence[Self]) -> Self:
         return cls(

@@ -1,8 +1,9 @@
 """Straightened patches round guessed rects, for the gauge.
 
 A patch has 32 x 48 samples. Near the four guessed edges they are one *pitch* apart, and between the edges
-they spread out to cover the part, each the mean of a few points. So the edges always fall on the same rows and columns, and a large part is
-measured at the frame's full resolution for the price of a small one. At the coarsest pitch the grid is even.
+they spread out to cover the part, each the mean of a few points. So the edges always fall on the same rows and
+columns, and a large part is measured at the frame's full resolution for the price of a small one. At the
+coarsest pitch the grid is even.
 
 An *offset* takes a guess to the truth, in pitches: centre along, centre across, half length, half width, and
 the turn as the travel of the part's end.

@@ -45,7 +45,7 @@ def search(
         scale = min(native, needed)
     finest = _scan(network, rgb, whole, scale, min_score)
     finest = finest[finest.lengths_px * scale >= _SHORTEST_PX]
-    sure = finest[finest.presence >= network.manifest.score_threshold]
+    sure = finest.above(network.manifest.score_threshold)
     if scale < native and (not len(sure) or sure.lengths_px.min() * scale < _SMALL_PX):
         # The calibration promised larger parts than these, so it cannot be trusted to save work.
         return search(network, rgb, None, min_score)

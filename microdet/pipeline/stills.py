@@ -1,5 +1,6 @@
 """Detection in single, unrelated images."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,8 @@ class Detector:
         # A rectangle whose outline the gauge cannot find is less likely to be there, unless it is cut.
         whole = ~geometry.is_cut(found.rects, (rgb.shape[1], rgb.shape[0]))
         trust = np.where(found.oriented & whole & ~found.measured, _TRUST_UNMEASURED, 1)
-        found = found[found.presence * trust >= (min_score or self.network.manifest.score_threshold)]
+        found = replace(found, presence=trust * found.presence)
+        found = found.above(min_score or self.network.manifest.score_threshold)
         return found[distinct(found)]  # Two rough rects may have settled on one part.
 
     def report(

@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 class AugmentedCrops:
     """A `Source`. `scale` is the model's own, at which the images are kept in memory."""
 
-    def __init__(self, samples: list[Sample], scale: float) -> None:
-        self._samples, self._scale = samples, scale
+    def __init__(self, samples: list[Sample], scale: float, augment: bool = True) -> None:
+        self._samples, self._scale, self._augment = samples, scale, augment
         self._cache: dict[int, Rgb] = {}
         self._cached_bytes = 0
         self._usable = list(range(len(samples)))
@@ -39,7 +39,7 @@ class AugmentedCrops:
         centre, zoom = self._aim(rng, sample, side)
         # Turning an upright box inflates it, so only oriented labels turn freely.
         angle = 90 * int(rng.integers(4)) if np.isnan(sample.labels.rects).any() else rng.uniform(0, 360)
-        linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))])
+        linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))] if self._augment else [0, 90])
         affine = np.column_stack([linear, side / 2 - linear @ centre])
         if zoom < self._scale / 2:
             rgb = _resized(rgb, zoom / self._scale)
@@ -48,8 +48,9 @@ class AugmentedCrops:
             [linear, geometry.to_opencv(affine[:, 2] + linear @ geometry.from_opencv([0, 0]))]
         )
         crop = cv2.warpAffine(rgb, warp, (side, side), borderValue=cv2.mean(rgb[::8, ::8]))
-        jittered = _JITTER(torch.from_numpy(crop).permute(2, 0, 1)).permute(1, 2, 0).numpy()
-        return jittered, transform_labels(sample.labels, affine, side)
+        if self._augment:
+            crop = _JITTER(torch.from_numpy(crop).permute(2, 0, 1)).permute(1, 2, 0).numpy()
+        return np.asarray(crop, np.uint8), transform_labels(sample.labels, affine, side)
 
     def _draw(self, rng: Generator) -> tuple[Sample, Rgb]:
         while self._usable:
@@ -72,7 +73,7 @@ class AugmentedCrops:
             centre = geometry.box_rects(parts.boxes)[row, :2] + rng.uniform(-0.4, 0.4, 2) * side / zoom
         elif rng.random() < 0.2:
             zoom /= LEVEL_STEP
-        zoom *= log_uniform(rng, 0.75, 1.33)
+        zoom *= log_uniform(rng, 0.75, 1.33) if self._augment else 1
         reach = np.minimum(0.45 * side / zoom, np.divide(sample.size_wh, 2))
         return np.clip(centre, reach, sample.size_wh - reach), zoom
 

@@ -13,7 +13,7 @@ from microdet.inference.detections import Detections
 from microdet.pipeline.stills import Detector
 from microdet.simulation.scenes import ZOOMS_UM_PER_PX, unseen_scenes
 from microdet.training.evaluate import MIN_SCORE, SCENES_PER_ZOOM, precision_table
-from microdet.training.matching import confusion, pair, precision_recall_f1, reported
+from microdet.training.matching import confusion, pair, precision_recall_f1
 from microdet.workspace.comparison import Contender, Row, Scores, Trial, TrialName
 from microdet.workspace.thumbnails import thumbnail_jpeg
 
@@ -84,7 +84,7 @@ def run_trial(
 
 def _answer(detector: Detector, example: Example, names: Sequence[str]) -> _Answer:
     found = detector.find(example.rgb, example.um_per_px, MIN_SCORE)
-    in_service = reported(found, detector.network.manifest.score_threshold)
+    in_service = found.above(detector.network.manifest.score_threshold)
     return _Answer(example.labels, found, *pair(example.labels, in_service, names))
 
 

@@ -18,11 +18,11 @@ from microdet.simulation.chips import PACKAGES
 from microdet.simulation.paint import log_uniform, pick
 from microdet.simulation.scenes import random_scene
 from microdet.training import ranks
+from microdet.training.techniques import Techniques
 
 Source = Callable[[Generator, int], tuple[Rgb, Labels]]
 """Gives a square crop of the side asked for."""
 
-_SIDES = (128, 192, 192, 256)
 _SMALLEST_PX = 6
 
 
@@ -66,12 +66,14 @@ def to_targets(labels: Labels) -> Targets:
 class Batches(Dataset):
     """Each step's batch depends on its number alone, so a resumed run sees what it would have seen."""
 
-    def __init__(self, sources: tuple[Source, ...], pixels: int, workers: int) -> None:
-        self._sources, self._pixels, self._workers = sources, pixels, workers
+    def __init__(
+        self, sources: tuple[Source, ...], pixels: int, workers: int, techniques: Techniques
+    ) -> None:
+        self._sources, self._pixels, self._workers, self._techniques = sources, pixels, workers, techniques
 
     def __getitem__(self, step: int) -> list[torch.Tensor | Targets]:
-        rng = np.random.default_rng([1, step])
-        side = pick(rng, _SIDES)
+        rng = np.random.default_rng([1, step, self._techniques.seed])
+        side = pick(rng, self._techniques.crop_sides)
         crops = [pick(rng, self._sources)(rng, side) for _ in range(max(2, round(self._pixels / side**2)))]
         return [
             torch.from_numpy(np.stack([rgb for rgb, _ in crops])),

@@ -76,9 +76,12 @@ def readable(samples: Iterable[Sample]) -> Iterator[tuple[Sample, Rgb]]:
 
 
 def precision_table(
-    images: Sequence[tuple[Labels, Detections]], names: Sequence[str]
+    images: Sequence[tuple[Labels, Detections]], names: Sequence[str], small: bool = False
 ) -> tuple[Floats, np.ndarray]:
-    """Precision by IoU threshold from 0.5, recall and class; and each class's number of labels."""
+    """Precision by IoU threshold from 0.5, recall and class; and each class's number of labels.
+
+    With `small`, only boxes under 32 x 32 px are scored, and a class that has none gets -1.
+    """
     indices = {name.casefold(): index for index, name in enumerate(names)}
     truths, answers = [], []
     for image, (labels, found) in enumerate(images):
@@ -96,7 +99,7 @@ def precision_table(
     evaluator.accumulate()
     classes = np.concatenate([labels.classes for labels, _ in images])
     counts = np.bincount(classes[classes != IGNORE], minlength=len(names))
-    return np.asarray(evaluator.eval["precision"])[..., 0, -1], counts
+    return np.asarray(evaluator.eval["precision"])[..., int(small), -1], counts
 
 
 def average_precision(images: Sequence[tuple[Labels, Detections]], names: Sequence[str]) -> dict[str, Any]:

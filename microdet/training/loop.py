@@ -1,4 +1,4 @@
-"""The optimisation loop: a budget, warm-up and cosine decay, a progress bar, and checkpoints that resume."""
+"""The optimisation loop: a budget, a progress bar, and checkpoints that resume."""
 
 import io
 import logging
@@ -21,13 +21,13 @@ from microdet.errors import TrainingError
 from microdet.files import write_atomic
 from microdet.training import ranks
 from microdet.training.optimisers import has_fast_bfloat16
+from microdet.training.techniques import ALL_TECHNIQUES
 from microdet.workspace.jobs import CHECKPOINT_FILE
 
 Watch = Callable[[int, float, dict[str, float]], bool]
 """Hears each step's number, the share of the budget spent, and the losses. True cancels the run."""
 
 _CHECKPOINT_VERSION = 1
-_WARM_UP = 0.03
 _SAVE_EVERY_S = 60
 _FREEZE_NORMS_AT = 0.75
 """From here batch norms use their running statistics, so that the weights settle on what serving computes."""
@@ -50,13 +50,6 @@ class Budget:
         return max(seconds / 60 / self.minutes, steps / self.steps)
 
 
-def rate_factor(spent: float) -> float:
-    """Linear warm-up, then cosine decay to zero, over a budget from 0 to 1."""
-    if spent < _WARM_UP:
-        return 0.02 + 0.98 * spent / _WARM_UP
-    return (1 + math.cos(math.pi * (spent - _WARM_UP) / (1 - _WARM_UP))) / 2
-
-
 class _Losses(nn.Module):
     """DistributedDataParallel shares gradients only for what goes through `forward`."""
 
@@ -74,6 +67,7 @@ def fit(
     folder: Path,
     run: str,
     watch: Watch | None = None,
+    rate_factor: Callable[[float], float] = ALL_TECHNIQUES.rate_factor,
 ) -> dict[str, float]:
     """Trains in place, and gives the steps and minutes used. `run` tells this run's checkpoint from another's."""
     device, checkpoint = next(model.parameters()).device, folder / CHECKPOINT_FILE

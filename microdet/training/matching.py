@@ -14,7 +14,7 @@ from microdet.files import write_atomic
 from microdet.geometry import Floats
 from microdet.inference.detections import Detections
 from microdet.inference.manifest import MANIFEST_FILE
-from microdet.pipeline.stills import _TRUST_UNMEASURED, Detector
+from microdet.pipeline.stills import Detector
 from microdet.training.evaluate import readable
 
 ENOUGH_LABELS = 50
@@ -24,12 +24,6 @@ _SAME_F1 = 0.005
 _MIN_IOU = 0.5
 
 log = logging.getLogger(__name__)
-
-
-def reported(found: Detections, threshold: float) -> Detections:
-    """What `Detector.find` would have given at this threshold."""
-    trust = np.where(found.oriented & ~found.measured, _TRUST_UNMEASURED, 1)
-    return found[found.presence * trust >= threshold]
 
 
 def pair(labels: Labels, found: Detections, names: Sequence[str]) -> tuple[NDArray[np.int_], Floats]:
@@ -69,7 +63,7 @@ def best_threshold(images: Sequence[tuple[Labels, Detections]], names: Sequence[
     """Of those whose F1 is about the best, the nearest to one half: a few images must not push it far."""
 
     def f1(threshold: float) -> float:
-        pairs = [pair(labels, reported(found, threshold), names)[0] for labels, found in images]
+        pairs = [pair(labels, found.above(threshold), names)[0] for labels, found in images]
         return precision_recall_f1(confusion(pairs, len(names)), range(len(names)))[2]
 
     scores = np.array([f1(threshold) for threshold in _THRESHOLDS])

@@ -37,12 +37,14 @@ class Plan:
     """Numbered as `classes`."""
 
 
-def plan_run(data: Dataset | None, start: DetectorManifest | None = None, forget: bool = False) -> Plan:
+def plan_run(
+    data: Dataset | None, start: DetectorManifest | None = None, forget: bool = False, augment: bool = True
+) -> Plan:
     """Without `data`, the simulator alone teaches."""
     if data is None:
         plan = Plan(list(_SIMULATED_CLASSES.values()), Preprocessing(smallest_part_um=400), (simulated_crop,))
     else:
-        plan = _plan_for(data, start, forget)
+        plan = _plan_for(data, start, forget, augment)
     kept = {part.name.casefold() for part in plan.classes}
     named = [*(part.name for part in (start.classes if start else ())), *(data.classes if data else ())]
     if dropped := {name.casefold(): name for name in named if name.casefold() not in kept}:
@@ -53,7 +55,7 @@ def plan_run(data: Dataset | None, start: DetectorManifest | None = None, forget
     return plan
 
 
-def _plan_for(data: Dataset, start: DetectorManifest | None, forget: bool) -> Plan:
+def _plan_for(data: Dataset, start: DetectorManifest | None, forget: bool, augment: bool) -> Plan:
     """The simulator's classes are kept through a share of simulated crops.
 
     That also keeps their angle, face and polarity, which upright boxes cannot teach.
@@ -80,7 +82,9 @@ def _plan_for(data: Dataset, start: DetectorManifest | None, forget: bool) -> Pl
     median_px = np.median(np.concatenate([lengths_px(labels) for labels in parts]))
     if not replayed:
         scale = min(np.clip(median_px, *_BEST_LENGTHS_PX) / median_px, 2)
-        return Plan(classes, Preprocessing(scale=scale), (AugmentedCrops(samples, scale),), validation)
+        return Plan(
+            classes, Preprocessing(scale=scale), (AugmentedCrops(samples, scale, augment),), validation
+        )
     preprocessing = start.preprocessing if start else Preprocessing()
     if not set(keys) <= set(known):  # A new kind of part may be smaller than any before.
         preprocessing = Preprocessing(scale=preprocessing.scale)
@@ -88,7 +92,7 @@ def _plan_for(data: Dataset, start: DetectorManifest | None, forget: bool) -> Pl
         log.warning(
             "The parts are only %.0f px long; with --forget the images are enlarged for them", median_px
         )
-    crops = AugmentedCrops(samples, preprocessing.scale)
+    crops = AugmentedCrops(samples, preprocessing.scale, augment)
     return Plan(classes, preprocessing, (crops, crops, partial(_replay, keys)), validation)
 
 

@@ -21,6 +21,7 @@ from microdet.training.loop import CHECKPOINT_FILE, Budget, Watch, fit
 from microdet.training.matching import choose_threshold
 from microdet.training.optimisers import best_device, make_optimisers
 from microdet.training.plan import SIMULATOR, plan_run
+from microdet.training.techniques import ALL_TECHNIQUES, Techniques
 from microdet.training.weights import load_detector
 from microdet.workspace.problems import warn_of
 
@@ -38,6 +39,7 @@ def train(
     settings: dict[str, Any] | None = None,
     forget: bool = False,
     watch: Watch | None = None,
+    techniques: Techniques = ALL_TECHNIQUES,
 ) -> None:
     """`start` is a model's name or folder, or `imagenet:` and a name. `settings` are fields of `Architecture`.
 
@@ -52,9 +54,9 @@ def train(
     start = start or ("resnet50" if on_gpu else "compact")
     source, data = ("workspace", dataset) if isinstance(dataset, Dataset) else (str(dataset), _read(dataset))
     before = None if start.startswith(IMAGENET) else read_model(model_folder(start), DetectorManifest)[0]
-    plan = plan_run(data, before, forget)
+    plan = plan_run(data, before, forget, techniques.augmentation)
     names = [part.name for part in plan.classes]
-    torch.manual_seed(0)
+    torch.manual_seed(techniques.seed)
     if start.startswith(IMAGENET):
         if (variant := VARIANTS.get(start.removeprefix(IMAGENET))) is None:
             raise TrainingError(
@@ -64,13 +66,14 @@ def train(
     else:
         model = load_detector(model_folder(start), names, settings)
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    crops = 16 if on_gpu else 4 if model.settings.backbone == "resnet50" else 8
-    batches = Batches(plan.sources, crops * 192**2, workers=torch.get_num_threads() - 1 if on_gpu else 0)
+    crops = 16 if on_gpu else 4 if model.settings.large else 8
+    batches = Batches(plan.sources, crops * 192**2, torch.get_num_threads() - 1 if on_gpu else 0, techniques)
     if not ranks.rank():
         out.mkdir(parents=True, exist_ok=True)
     run = repr((source, start, names, model.settings))
+    optimisers = make_optimisers(_rates(model))
     used = fit(
-        model, model.losses, make_optimisers(_rates(model)), batches.starting_at, budget, out, run, watch
+        model, model.losses, optimisers, batches.starting_at, budget, out, run, watch, techniques.rate_factor
     )
     if ranks.rank():
         return
@@ -81,8 +84,8 @@ def train(
         preprocessing=plan.preprocessing,
         training={"data": Path(source).name, "from": Path(start).name, **used},
     )
-    # Only ResNet50 gains enough from 8 bits, in speed and in size, to be worth the rounding.
-    examples = batches.examples(64) if model.settings.backbone == "resnet50" else None
+    # Only a large backbone gains enough from 8 bits, in speed and in size, to be worth the rounding.
+    examples = batches.examples(64) if model.settings.large else None
     export_detector(model, out, manifest, examples)
     if data:
         choose_threshold(out, plan.validation)
@@ -100,7 +103,7 @@ def _read(dataset: str | Path) -> Dataset | None:
 
 def _rates(model: FasterRcnn) -> Iterator[tuple[nn.Parameter, float, bool]]:
     """Freezes what is dear to train and gains little, and gives the rest as rows for `make_optimisers`."""
-    backbone, large = model.pyramid.backbone, model.settings.backbone == "resnet50"
+    backbone, large = model.pyramid.backbone, model.settings.large
     if large:
         backbone.stem.requires_grad_(False)
         backbone.stages[0].requires_grad_(False)

@@ -7,6 +7,7 @@ import torch
 from torchvision.ops import roi_align
 
 from microdet.detector import boxes
+from microdet.detector.alas import anchor_quality, assign_alas, quality_focal_loss
 from microdet.detector.assigners import (
     IGNORED,
     NEGATIVE,
@@ -19,7 +20,8 @@ from microdet.detector.assigners import (
 from microdet.detector.pooling import pool
 from microdet.detector.pose import decode_pose, pose_losses
 from microdet.detector.roi_head import box_loss, smoothed_cross_entropy
-from microdet.detector.rpn import rpn_losses
+from microdet.detector.rpn import RpnOutput, rpn_losses
+from microdet.detector.settings import Architecture
 from microdet.detector.targets import Targets
 
 T = torch.tensor
@@ -89,11 +91,41 @@ def test_ciou():
 def test_rpn_uses_smooth_l1_on_positives_only():
     anchors, nothing = T([[0.0, 0, 10, 10], [50, 50, 60, 60]]), torch.zeros(0, 4)
     targets = Targets(T([0]), anchors[:1], nothing, nothing, nothing, nothing)
-    losses = rpn_losses(
-        anchors, torch.zeros(1, 2), T([[[0.1, 1, 0, 0], [5, 5, 5, 5]]]), [targets], assign_fixed
-    )
+    output = RpnOutput(anchors, torch.zeros(1, 2), T([[[0.1, 1, 0, 0], [5, 5, 5, 5]]]), [2])
+    losses = rpn_losses(Architecture(assigner="fixed"), output, [targets])
     assert losses["proposal"].item() == pytest.approx(0.5 * 0.1**2 * 9 + (1 - 0.5 / 9))
     assert losses["objectness"].item() == pytest.approx(2 * math.log(2))
+
+
+def test_quality_focal_loss():
+    expected = [-(0.6**2) * (0.8 * math.log(0.2) + 0.2 * math.log(0.8)), -(0.2**2) * math.log(0.8), 0]
+    assert quality_focal_loss(T(0.2).logit(), T([0.8, 0, 0.2])).tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_quality_falls_with_the_offset_in_box_sizes_and_with_the_loss():
+    truth, anchors = T([[0.0, 0, 20, 10]]), T([[5.0, 0, 15, 10], [15, 2, 25, 12]])
+    qualities = anchor_quality(truth, anchors, torch.zeros(2), T([[0.5, 1]]))
+    assert qualities[0].tolist() == pytest.approx([1, math.exp(-(0.5**2 + 0.2**2) - 0.25 * math.log(2))])
+
+
+def test_alas_takes_candidates_from_a_deviation_above_their_mean_quality():
+    # The first level's tenth anchor is no candidate. The other ten have a mean of 0.5 and a deviation of 0.2.
+    qualities = T([[0.7] * 5 + [0.3] * 4 + [0.1, 0.3]])
+    ious = T([[0.9, 0.71, 0.69, 0, 0, 0.75, 0, 0, 0, 0.99, 0.8]])
+    assert (assign_alas(qualities, ious, [10, 1]) == 0).nonzero()[:, 0].tolist() == [0, 1, 5, 10]
+
+
+def test_alas_keeps_each_best_candidate_and_gives_a_shared_anchor_to_the_higher_iou():
+    qualities, ious = T([[0.5] * 3, [0.5] * 3, [0.9] * 3]), T([[0.6, 0.7, 0], [0.55, 0.8, 0], [0, 0.1, 0.2]])
+    assert assign_alas(qualities, ious, [3]).tolist() == [0, 1, 2]
+
+
+def test_with_alas_objectness_learns_the_iou_of_the_predicted_box():
+    anchors, nothing = T([[0.0, 0, 10, 10], [50, 50, 60, 60]]), torch.zeros(0, 4)
+    targets = Targets(T([0]), T([[0.0, 0, 10, 8]]), nothing, nothing, nothing, nothing)
+    output = RpnOutput(anchors, torch.zeros(1, 2), torch.zeros(1, 2, 4), [2])
+    losses = rpn_losses(Architecture(assigner="alas"), output, [targets])
+    assert losses["objectness"].item() == pytest.approx((0.3**2 + 0.5**2) * math.log(2))
 
 
 def test_label_smoothing_shares_epsilon_among_the_wrong_classes():

@@ -13,7 +13,7 @@ NAN = float("nan")
 def test_the_second_pass_starts_as_the_first_and_then_feeds_back():
     torch.manual_seed(0)
     pyramid, images = (
-        Pyramid(Backbone("resnet50", False), 8, 4, recursive=True).eval(),
+        Pyramid(Backbone("resnet50", False), 8, [4, 8, 16, 32], recursive=True).eval(),
         torch.randn(1, 3, 70, 50),
     )
     stages = [pyramid.backbone.stem(images)]
@@ -37,7 +37,15 @@ def test_folding_keeps_the_features(name):
     assert torch.allclose(network(images), before, atol=1e-4)
 
 
-@pytest.mark.parametrize("settings", [{}, {"neck": "rfpn"}, {"assigner": "fixed", "box_loss": "smooth_l1"}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"neck": "rfpn"},
+        {"assigner": "alas"},
+        {"neck": "none", "assigner": "fixed", "box_loss": "smooth_l1"},
+    ],
+)
 @pytest.mark.parametrize("count", [0, 1])
 def test_gradients_are_finite_without_parts_and_with_upright_labels(settings, count):
     model = FasterRcnn(VARIANTS["compact"].changed(settings), 2)

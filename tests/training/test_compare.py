@@ -1,4 +1,3 @@
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 from microdet.pipeline.stills import Detector
 from microdet.simulation.chips import CLASSES
 from microdet.training.compare import Example, contender, run_trial, simulated_examples
-from microdet.training.matching import best_threshold, reported
+from microdet.training.matching import best_threshold
 from microdet.training.report import render_report
 from microdet.workspace.comparison import judge
 from microdet.workspace.records import Label, to_arrays
@@ -82,8 +81,6 @@ def test_without_a_held_out_image_nothing_is_no_worse():
 def test_the_threshold_separates_parts_from_clutter(part, clutter, threshold):
     found = detections([*RECTS[:2], [260, 70, 30, 16, 0]], presence=np.array([part, part, clutter]))
     assert best_threshold([(TRUTH, found)], NAMES) == threshold
-    unmeasured = replace(found, measured=np.zeros(3, bool))
-    assert len(reported(unmeasured, best_threshold([(TRUTH, unmeasured)], NAMES))) == 2
 
 
 def test_a_real_model_is_scored_as_it_serves():
@@ -92,6 +89,6 @@ def test_a_real_model_is_scored_as_it_serves():
     assert all(row.serving == row.candidate for row in trial.rows)
     assert trial.rows[0].candidate.recall > 0
     rgb, threshold = examples[-1].rgb, detector.network.manifest.score_threshold
-    assert len(reported(detector.find(rgb, min_score=0.05), threshold)) == pytest.approx(
+    assert len(detector.find(rgb, min_score=0.05).above(threshold)) == pytest.approx(
         len(detector.find(rgb)), abs=1
     )

@@ -5,7 +5,8 @@ import torch
 
 from microdet.errors import TrainingError
 from microdet.training import loop
-from microdet.training.loop import CHECKPOINT_FILE, Budget, fit, rate_factor
+from microdet.training.loop import CHECKPOINT_FILE, Budget, fit
+from microdet.training.techniques import Techniques
 
 
 def run(folder, name="run", stop_at=None, watch=None):
@@ -34,7 +35,7 @@ def run(folder, name="run", stop_at=None, watch=None):
 
 
 def test_warm_up_then_cosine():
-    assert [rate_factor(spent) for spent in (0, 0.015, 0.03, 0.515, 1)] == pytest.approx(
+    assert [Techniques().rate_factor(spent) for spent in (0, 0.015, 0.03, 0.515, 1)] == pytest.approx(
         [0.02, 0.51, 1, 0.5, 0]
     )
 
