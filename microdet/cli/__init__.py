@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from microdet.cli import calibrate, cameras, dataset, detect, serve, train, workspace
+from microdet.cli import calibrate, cameras, dataset, detect, doctor, serve, train, workspace
 from microdet.errors import MicrodetError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(detect.detect)
 app.command()(calibrate.calibrate)
 app.add_typer(calibrate.calibration_app, name="calibration")
 app.command()(cameras.cameras)
+app.command()(doctor.doctor)
 app.add_typer(dataset.app, name="dataset")
 app.command()(train.train)
 app.command("eval")(train.evaluate)
