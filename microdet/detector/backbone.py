@@ -4,6 +4,8 @@ from itertools import pairwise
 from typing import Any
 
 import timm
+import torch
+from timm.layers import BatchNormAct2d
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -12,6 +14,7 @@ _TIMM_NAMES = {
     "resnet50": "resnet50.tv_in1k",
     "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k",
 }
+_MOST_GAIN = 2.5
 
 
 class Backbone(nn.Module):
@@ -32,10 +35,22 @@ class Backbone(nn.Module):
             self.stem = nn.Sequential(source.conv_stem, source.bn1)
             # The last stage's further blocks see more than a whole training crop, so they learn its borders.
             self.stages = nn.ModuleList([*source.blocks[:3], source.blocks[3][:1]])
-            for module in self.modules():
-                if isinstance(module, nn.BatchNorm2d):
-                    module.eps = 5e-3  # With less, a channel that seldom fires is amplified into a spike.
+            for module in list(self.modules()):
+                if isinstance(module, BatchNormAct2d):
+                    _tame(module)
             self.widths = (32, 64, 96, 128)
+
+
+@torch.no_grad()
+def _tame(norm: BatchNormAct2d) -> None:
+    """MobileNetV4 amplifies a few channels into spikes, which drown the others and leave no room in 8 bits."""
+    norm.eps = 5e-3
+    if isinstance(norm.act, nn.ReLU):
+        norm.act = nn.Hardtanh(0, 10, inplace=True)
+    else:
+        damping = (_MOST_GAIN / norm.weight.abs()).clamp(max=1)
+        norm.weight *= damping
+        norm.bias *= damping
 
 
 def fold_batch_norm(module: nn.Module) -> None:

@@ -18,6 +18,8 @@ from microdet.detector.settings import Architecture
 from microdet.detector.targets import Targets
 
 OUTPUT_NAMES = ("probabilities", "boxes", "rects", "faces", "polarity")
+GREY, GAIN = 114, 1 / 58
+"""ImageNet's mean and deviation, alike for all channels, so that an 8-bit network takes the pixels as they are."""
 _PROPOSAL_NMS_IOU = 0.6
 _MIN_OBJECTNESS_LOGIT = -0.5
 
@@ -33,17 +35,9 @@ class FasterRcnn(nn.Module):
         self.pyramid = Pyramid(backbone, settings.channels, settings.strides, settings.neck == "rfpn")
         self.rpn = Rpn(settings.channels, settings.strides)
         self.head = RoiHead(settings, class_count)
-        self.mean: Tensor
-        self.gain: Tensor
-        self.register_buffer(
-            "mean", 255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False
-        )
-        self.register_buffer(
-            "gain", 1 / 255 / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False
-        )
 
     def _levels(self, images: Tensor) -> list[Tensor]:
-        return self.pyramid((images.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
+        return self.pyramid((images.permute(0, 3, 1, 2).float() - GREY) * GAIN)
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         """`OUTPUT_NAMES` for each proposal in one image. Their number follows the scene and has no cap."""

@@ -50,10 +50,9 @@ class Pyramid(nn.Module):
         widths = backbone.widths[depth - len(strides) : depth]
         self.fpn = Fpn(widths, channels, normalised=not recursive)
         self.feedback = nn.ModuleList(nn.Conv2d(channels, width, 1) for width in widths if recursive)
+        # Pass 2 starts as a copy of pass 1, with the pretrained features intact.
         for parameter in self.feedback.parameters():
-            nn.init.zeros_(
-                parameter
-            )  # Pass 2 starts as a copy of pass 1, with the pretrained features intact.
+            nn.init.zeros_(parameter)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         # The stages are shared, so they learn from pass 2 alone, which saves a third of a training step.

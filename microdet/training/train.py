@@ -109,10 +109,9 @@ def _rates(model: FasterRcnn) -> Iterator[tuple[nn.Parameter, float, bool]]:
         backbone.stages[0].requires_grad_(False)
     normalised = any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules())
     for name, weights in model.named_parameters():
+        # On a CPU, the gradient of depthwise filters takes a third of a step.
         if weights.ndim == 4 and weights.shape[1] == 1:
-            weights.requires_grad_(
-                False
-            )  # On a CPU, the gradient of depthwise filters takes a third of a step.
+            weights.requires_grad_(False)
         if not weights.requires_grad:
             continue
         if normalised:
