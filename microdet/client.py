@@ -11,7 +11,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 
 from microdet.errors import MicrodetError
-from microdet.result import Result
+from microdet.result import MAX_TIMEOUT_S, Result
 
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
@@ -60,6 +60,9 @@ class _Protocol(Generic[Http]):
             base_url=self.url, headers=self._headers, timeout=timeout_s + _GRACE_S, trust_env=False
         )
 
+    def _parts_query(self, fresh: bool, settle: bool, only: Filter) -> dict[str, Any]:
+        return _query(only, fresh=fresh, settle=settle, timeout_s=min(self.timeout_s, MAX_TIMEOUT_S))
+
     def _stream_options(self, only: Filter) -> dict[str, Any]:
         uri = f"ws{self.url.removeprefix('http')}/v1/stream?{httpx.QueryParams(_query(only, pull=True))}"
         return {"uri": uri, "additional_headers": self._headers, "max_size": None, "proxy": None}
@@ -101,7 +104,7 @@ class Client(_Protocol[httpx.Client]):
 
     def parts(self, *, fresh: bool = True, settle: bool = False, **only: Unpack[Filter]) -> Result:
         """From a frame exposed after this call. Its status is `ok`."""
-        query = _query(only, fresh=fresh, settle=settle, timeout_s=self.timeout_s)
+        query = self._parts_query(fresh, settle, only)
         return self._young(Result.model_validate(self.request("GET", "/v1/parts", params=query)))
 
     def stream(self, **only: Unpack[Filter]) -> Iterator[Result]:
@@ -161,7 +164,7 @@ class AsyncClient(_Protocol[httpx.AsyncClient]):
         await self._http.aclose()
 
     async def parts(self, *, fresh: bool = True, settle: bool = False, **only: Unpack[Filter]) -> Result:
-        query = _query(only, fresh=fresh, settle=settle, timeout_s=self.timeout_s)
+        query = self._parts_query(fresh, settle, only)
         return self._young(Result.model_validate(await self.request("GET", "/v1/parts", params=query)))
 
     async def stream(self, **only: Unpack[Filter]) -> AsyncIterator[Result]:
@@ -205,6 +208,8 @@ class AsyncClient(_Protocol[httpx.AsyncClient]):
 
 
 def _query(only: Filter, **more: object) -> dict[str, Any]:
+    if only.get("label") in ([], ()):
+        raise ServiceError("label is empty; leave it out to get every class")
     given: dict[str, Any] = {name: value for name, value in {**only, **more}.items() if value is not None}
     return given | {name: ",".join(map(str, given[name])) for name in given if name.startswith("region_")}
 

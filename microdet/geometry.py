@@ -74,10 +74,10 @@ def bounds(points: Floats) -> Floats:
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
 
 
-def is_cut(rects: Floats, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
-    """Whether each rect comes within a pixel of the frame's edge."""
+def is_cut(rects: Floats, size_wh: tuple[int, int], margin_px: float = 1) -> NDArray[np.bool_]:
+    """Whether each rect comes within the margin of the frame's edge."""
     quads = corners(rects)
-    return np.asarray(np.any((quads < 1) | (quads > np.subtract(size_wh, 1)), axis=(1, 2)))
+    return np.asarray(np.any((quads < margin_px) | (quads > np.subtract(size_wh, margin_px)), axis=(1, 2)))
 
 
 def box_rects(boxes: Floats) -> Floats:

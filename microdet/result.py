@@ -4,11 +4,15 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+MAX_TIMEOUT_S = 300
+"""The longest that the service waits for a result."""
+
 Face = Literal["up", "down", "side"]
 Coordinates = Literal["manipulator", "image"]
 Status = Literal["ok", "no_camera", "error"]
 PartFlag = Literal[
     "cut_by_edge",
+    "near_edge",
     "overlapped",
     "out_of_focus",
     "on_edge",

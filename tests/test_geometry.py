@@ -33,9 +33,8 @@ def test_a_hair_below_the_range_does_not_round_onto_its_open_end():
 @given(rects)
 def test_a_rect_follows_a_mirrored_transform(rect):
     x, y, length, width, angle = rect
-    mirrored = np.array(
-        [[1.2, 1.6, 7], [1.6, -1.2, -3]]
-    )  # Twice the size, mirrored about the line at atan(1/2).
+    # Twice the size, mirrored about the line at atan(1/2).
+    mirrored = np.array([[1.2, 1.6, 7], [1.6, -1.2, -3]])
     moved = geometry.rects_from_corners(geometry.transform(geometry.corners(np.array([rect])), mirrored))[0]
     assert moved[:4] == pytest.approx(
         [1.2 * x + 1.6 * y + 7, 1.6 * x - 1.2 * y - 3, 2 * length, 2 * width], abs=1e-9

@@ -57,7 +57,8 @@ def test_commands_and_links_exist(page):
             command = command.commands[words.pop(0)]
         assert command.make_context("microdet", words).params
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        assert (target := page.parent / (file or page)).exists()
+        target = page.parent / (file or page)
+        assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]

@@ -15,6 +15,8 @@ from microdet.sensor import Sensor
 
 MAX_PAIRS = 10_000
 MAX_SCALE_ERROR = 0.05
+MAX_SHIFT_UM = 500.0
+"""A larger offset more likely comes from the wrong part or unit than from drift."""
 MIN_SIGMA_PX = 0.05
 """No point is taken to be measured better than this, however well a few happen to agree."""
 
@@ -134,7 +136,7 @@ def fit_hand_eye(
         outliers=np.flatnonzero(~used).tolist(),
         unaligned=[name for name in calibration.levels if name != zoom and not {name, zoom} <= {*aligned}],
     )
-    return calibration.model_copy(update={"hand_eye": hand_eye}), report
+    return calibration.model_copy(update={"hand_eye": hand_eye, "hand_eye_dropped": False}), report
 
 
 def correct_offset(
@@ -144,11 +146,17 @@ def correct_offset(
     point_px: Xy,
     position_um: Xy,
     stage_um: Xy | None = None,
+    force: bool = False,
 ) -> tuple[Calibration, Xy]:
     """Shifts every level so that `point_px` is at `position_um`. Also returns the shift in microns."""
     hand_eye = required_hand_eye(calibration)
     point, position = checked_pairs(point_px, position_um, sensor.size_wh)
     shift = (position - calibration.mapping(zoom, sensor, stage_um).to_um(point))[0]
+    if not force and math.hypot(*shift) > MAX_SHIFT_UM:
+        raise CalibrationError(
+            f"that would move all positions by {math.hypot(*shift):.0f} um. Check the part and the unit; "
+            f"a shift of over {MAX_SHIFT_UM:g} um must be forced"
+        )
     matrix = np.array(hand_eye.matrix)
     matrix[:, 2] += shift
     # The error is now that of one measurement at this point, and grows from there.

@@ -125,16 +125,9 @@ def _destination(
     if calibration is None:
         return None, zoom, sensor
     zoom = calibration.find_level(zoom) or zoom
-    if list(calibration.levels) == [zoom] and calibration.hand_eye is None:
+    if list(calibration.levels) == [zoom] and not (calibration.hand_eye or calibration.hand_eye_dropped):
         return None, zoom, sensor  # Nothing else rests on the earlier geometry.
-    if np.array_equal(to_calibrated(sensor, calibration.sensor), np.eye(2, 3)):
-        # A camera tells what an image file could not.
-        return (
-            calibration,
-            zoom,
-            Sensor(**sensor.model_dump() | calibration.sensor.model_dump(exclude_none=True)),
-        )
-    return calibration, zoom, calibration.sensor
+    return calibration, zoom, calibration.tied_to(sensor).sensor
 
 
 def _with_level(
@@ -156,4 +149,5 @@ def _with_level(
             if hand_eye and hand_eye.zoom == zoom:
                 hand_eye = None
                 dropped.append("hand-eye")
-    return Calibration(sensor=sensor, levels=calibration.levels | {zoom: level}, hand_eye=hand_eye), dropped
+    levels, lost = calibration.levels | {zoom: level}, calibration.hand_eye_dropped or "hand-eye" in dropped
+    return Calibration(sensor=sensor, levels=levels, hand_eye=hand_eye, hand_eye_dropped=lost), dropped

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from microdet.calibration.lens import Lens, Record, Xy
 from microdet.calibration.mapping import Mapping
-from microdet.calibration.region import to_calibrated
+from microdet.calibration.region import differences, to_calibrated
 from microdet.errors import CalibrationError
 from microdet.geometry import Floats, transform
 from microdet.sensor import Sensor
@@ -48,8 +48,9 @@ class HandEye(Record):
 
 
 def magnification(zoom: str) -> float | None:
-    """The number in a name such as "2.5x" or "2.5"."""
-    match = re.fullmatch(r"\s*(\d{1,6}(?:\.\d{1,20})?|\.\d{1,20})\s*x?\s*", zoom, re.IGNORECASE)
+    """The number in a name such as "2.5x", "2,5 X" or "2.5"."""
+    pattern = r"\s*(\d{1,6}(?:\.\d{1,20})?|\.\d{1,20})\s*[x\u00d7]?\s*"
+    match = re.fullmatch(pattern, zoom.replace(",", "."), re.IGNORECASE)
     return (float(match[1]) or None) if match else None
 
 
@@ -58,12 +59,35 @@ class Calibration(Record):
     sensor: Sensor
     levels: dict[str, Level] = Field(min_length=1)
     hand_eye: HandEye | None = None
+    hand_eye_dropped: bool = False
+    """A controller that has been getting its own coordinates must not get the image's in their place."""
+
+    def tied_to(self, sensor: Sensor) -> "Calibration":
+        """With what `sensor` tells and an image file could not, if nothing speaks against their being one."""
+        if differences(sensor, self.sensor):
+            return self
+        known = Sensor(**sensor.model_dump() | self.sensor.model_dump(exclude_none=True))
+        return self if known == self.sensor else self.model_copy(update={"sensor": known})
+
+    @property
+    def needs_stage(self) -> bool:
+        return bool(self.hand_eye and POSITION_SIGN[self.hand_eye.mount])
+
+    def still_mapping(self, zoom: str | None, sensor: Sensor, stage_um: Xy | None = None) -> Mapping:
+        """For an image file: to the image's microns where a moving mount's position is unknown."""
+        if self.needs_stage and stage_um is None:
+            return self.image_mapping(zoom, sensor)
+        return self.mapping(zoom, sensor, stage_um)
 
     def mapping(self, zoom: str | None, sensor: Sensor, stage_um: Xy | None = None) -> Mapping:
         """To the manipulator's microns if there is a hand-eye calibration, else to the image's.
 
         `zoom` may be None if there is only one level. `stage_um` is the position of a moving stage or camera.
         """
+        if self.hand_eye_dropped:
+            raise CalibrationError(
+                "the hand-eye calibration rested on a scale that has changed: make it again"
+            )
         if self.hand_eye is None:
             return self.image_mapping(zoom, sensor)
         hand_eye, plane = self.hand_eye, self.plane_mapping(zoom, sensor)
@@ -72,7 +96,9 @@ class Calibration(Record):
         if sign := POSITION_SIGN[hand_eye.mount]:
             if stage_um is None or not np.isfinite(stage_um).all():
                 moving = hand_eye.mount.replace("_", " ")
-                raise CalibrationError(f"the calibration is for a {moving}: report its position in microns")
+                raise CalibrationError(
+                    f"the calibration is for a {moving}: report its position after each move and change of zoom"
+                )
             matrix[:, 2] += np.multiply(sign, stage_um)
 
         scale = math.sqrt(abs(np.linalg.det(matrix[:, :2])))

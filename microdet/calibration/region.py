@@ -6,22 +6,32 @@ from microdet.errors import CalibrationError
 from microdet.geometry import Floats
 from microdet.sensor import Sensor
 
+_AFRESH = "(in a new file, or after DELETE /v1/calibration)"
+
+
+def differences(sensor: Sensor, calibrated: Sensor) -> dict[str, str]:
+    """The fields that both know and disagree on, each with a description."""
+    known, was = sensor.model_dump(exclude_none=True), calibrated.model_dump(exclude_none=True)
+    return {
+        name: f"{name} is {value}, calibrated at {was[name]}"
+        for name, value in known.items()
+        if was.get(name, value) != value
+    }
+
 
 def to_calibrated(sensor: Sensor, calibrated: Sensor) -> Floats:
     """The 2x3 matrix from the pixels of `sensor` to those of `calibrated`."""
-    known, was = sensor.model_dump(exclude_none=True), calibrated.model_dump(exclude_none=True)
-    changed = [name for name in known if name in was and known[name] != was[name]]
-    if not changed:
+    if not (changed := differences(sensor, calibrated)):
         return np.eye(2, 3)
     if "camera" in changed:
         raise CalibrationError(
             f'the calibration is for camera "{calibrated.camera}", not "{sensor.camera}". '
-            "Calibrate this camera into a file of its own"
+            f"Give this camera a calibration of its own {_AFRESH}"
         )
 
     def refusal(reason: str) -> CalibrationError:
-        changes = ", ".join(f"{name} is {known[name]}, calibrated at {was[name]}" for name in changed)
-        return CalibrationError(f"{changes}: {reason}. Restore the settings, or calibrate into a new file")
+        changes = ", ".join(changed.values())
+        return CalibrationError(f"{changes}: {reason}. Restore the settings, or calibrate afresh {_AFRESH}")
 
     # Makers differ in which pixels decimation keeps, and in whether a region is cut before or after a flip.
     if any(

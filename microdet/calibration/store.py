@@ -41,7 +41,8 @@ def load_if_present(path: Path) -> Calibration | None:
     return load_calibration(path) if path.exists() and path.stat().st_size else None
 
 
-def save_calibration(path: Path, calibration: Calibration) -> None:
+def save_calibration(path: Path, calibration: Calibration | None) -> None:
+    """With None, the file only goes to the history."""
     path = path.resolve()  # A link stays a link.
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,7 +51,10 @@ def save_calibration(path: Path, calibration: Calibration) -> None:
             history_folder(path).mkdir(exist_ok=True)
             stamp = f"{len(earlier_versions(path)) + 1:04}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z"
             write_atomic(history_folder(path) / f"{stamp}.json", old)
-        write_atomic(path, calibration.model_dump_json(indent=1).encode() + b"\n")
+        if calibration:
+            write_atomic(path, calibration.model_dump_json(indent=1).encode() + b"\n")
+        else:
+            path.unlink(missing_ok=True)
     except OSError as error:
         raise CalibrationError(f"{path}: cannot be written ({error.strerror})") from error
 

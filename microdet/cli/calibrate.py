@@ -138,13 +138,14 @@ def offset(
     stage_um: Annotated[
         Xy | None, Option(metavar="X Y", help="The moving stage's or camera's position")
     ] = None,
+    force: Annotated[bool, Option("--force", help="Accept a shift of any size")] = False,
 ) -> None:
     """Correct the offset from one point, after drift or a change of tool."""
     from microdet.calibration.hand_eye import correct_offset
     from microdet.calibration.store import load_calibration, save_calibration
 
     old = load_calibration(file)
-    new, (x, y) = correct_offset(old, zoom, old.sensor, px, um, stage_um)
+    new, (x, y) = correct_offset(old, zoom, old.sensor, px, um, stage_um, force)
     save_calibration(file, new)
     typer.echo(f"all positions move by ({x:+.2f}, {y:+.2f}) um")
 
@@ -198,6 +199,8 @@ def show(file: File, as_json: Json = False) -> None:
         typer.echo(
             f"hand-eye: {fit.mount}, at {fit.zoom}, {fit.points} points, residual {fit.residual_um:.3f} um"
         )
+    elif calibration.hand_eye_dropped:
+        typer.echo("hand-eye: dropped with a changed scale, so there are no results until it is made again")
     else:
         typer.echo("hand-eye: none, so microns count from the image's centre")
     if earlier := earlier_versions(file):

@@ -23,6 +23,9 @@ def detect(
         str | None, typer.Option(help="The calibrated zoom that the images were taken at.")
     ] = None,
     um_per_px: Annotated[float | None, typer.Option(help="A known scale, in place of a calibration.")] = None,
+    stage_um: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="X Y", help="Where a moving stage or camera stood.")
+    ] = None,
     draw: Annotated[Path | None, typer.Option(help="A folder for pictures of the results.")] = None,
     table: Annotated[
         Path | None, typer.Option("--csv", help="A file for a table with one row for each part.")
@@ -53,12 +56,16 @@ def detect(
         )
     except ValidationError as error:
         raise ConfigError(explain(error)) from error
-    if table and table.suffix.lower() in SUFFIXES:
+    taken, failed = {Path(name).resolve() for name in images}, False
+    if table and (table.suffix.lower() in SUFFIXES or table.resolve() in taken):
         raise ConfigError(f"--csv {table} would overwrite an image; give it a file name such as parts.csv")
+    if table and calibration and table.resolve() == calibration.resolve():
+        raise ConfigError(f"--csv {table} would overwrite the calibration")
+    if (package or clearance_um is not None) and not calibration and um_per_px is None:
+        raise ConfigError("--package and --clearance-um need a scale: add --calibration or --um-per-px")
     detector = Detector(
         model, calibration=calibration, zoom=zoom, um_per_px=um_per_px, rules=rules, device=device
     )
-    taken, failed = {Path(name).resolve() for name in images}, False
     with ExitStack() as files:
         if draw:
             draw.mkdir(parents=True, exist_ok=True)
@@ -69,7 +76,7 @@ def detect(
             source = _printable(name)
             try:
                 rgb = read_image(Path(name))
-                result = detector(rgb, source)
+                result = detector(rgb, source, stage_um)
             except (ImageError, CalibrationError) as error:
                 cause, failed = (
                     _printable(str(error) if isinstance(error, ImageError) else f"{name}: {error}"),

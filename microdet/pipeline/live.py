@@ -13,7 +13,7 @@ import numpy as np
 
 from microdet.calibration.lens import Xy
 from microdet.calibration.mapping import Mapping
-from microdet.calibration.model import POSITION_SIGN, Calibration
+from microdet.calibration.model import Calibration
 from microdet.cameras.base import Camera, Frame
 from microdet.errors import CalibrationError, CameraError, MicrodetError
 from microdet.inference.network import Network
@@ -38,17 +38,20 @@ class Setup:
     calibration: Calibration | None = None
     zoom: str | None = None
     stage_um: Xy | None = None
+    fault: str | None = None
+    """Why the calibration's file no longer loads."""
     switches: int = 0
     """How often the model has been changed."""
     since: float = field(default_factory=time.monotonic)
 
     def mapping(self, sensor: Sensor) -> Mapping | None:
+        if self.fault:
+            raise CalibrationError(self.fault)
         return self.calibration.mapping(self.zoom, sensor, self.stage_um) if self.calibration else None
 
     @property
     def needs_stage(self) -> bool:
-        hand_eye = self.calibration and self.calibration.hand_eye
-        return bool(hand_eye and POSITION_SIGN[hand_eye.mount])
+        return bool(self.calibration and self.calibration.needs_stage)
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class Live:
         self._thread: threading.Thread | None = None
         self._last: tuple[Glimpse, Thumbnail] | None = None
         self._still: tuple[Thumbnail, float] | None = None
-        self._at_stage: Thumbnail | None = None
+        self._at_stage: tuple[Thumbnail, Sensor] | None = None
         self._reported_um: Xy | None = None
         self._stage_moved = False
         self._fault: str | None = None
@@ -159,9 +162,7 @@ class Live:
             self._tracker.new_scene()
         if setup.stage_um is not self._reported_um:  # Each report is a new tuple, even of the same place.
             self._reported_um, self._at_stage, self._stage_moved = setup.stage_um, None, False
-        elif before and before.zoom != setup.zoom:
-            self._at_stage = None
-        self._at_stage = self._at_stage or thumbnail
+        self._at_stage = self._at_stage or (thumbnail, frame.sensor)
         # Held against the first frame of a rest, not the previous one, or a slow creep would pass for still.
         if self._still is None or thumbnail.differs(self._still[0]):
             self._still = thumbnail, frame.exposed_after
@@ -174,7 +175,7 @@ class Live:
         assert frame
         try:
             mapping = setup.mapping(frame.sensor)
-            self._require_reported_stage(setup, thumbnail)
+            self._require_reported_stage(setup, thumbnail, frame.sensor)
         except CalibrationError as error:
             fault = str(error)
         um_per_px = mapping.um_per_px if mapping else None
@@ -194,11 +195,14 @@ class Live:
             with self._timer("report"):
                 self._on_result(self._observation(glimpse, tracked, mapping, fault))
 
-    def _require_reported_stage(self, setup: Setup, thumbnail: Thumbnail) -> None:
-        reported = self._at_stage if setup.needs_stage and not self._unrelated else None
-        if reported and thumbnail.differs(reported) and not self._stage_moved:
-            self._stage_moved = abs(thumbnail.shift_px(reported)).max() > _STAGE_MOVED_PX
-        if reported and self._stage_moved:
+    def _require_reported_stage(self, setup: Setup, thumbnail: Thumbnail, sensor: Sensor) -> None:
+        if not (self._at_stage and setup.needs_stage) or self._unrelated:
+            return
+        reported, reported_sensor = self._at_stage
+        self._stage_moved |= sensor != reported_sensor
+        if thumbnail.differs(reported) and not self._stage_moved:
+            self._stage_moved = bool(abs(thumbnail.shift_px(reported)).max() > _STAGE_MOVED_PX)
+        if self._stage_moved:
             raise CalibrationError(
                 "the picture has moved since the stage's position was reported: report it again"
             )

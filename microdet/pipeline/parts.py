@@ -51,8 +51,13 @@ def describe(
     clearances = geometry.clearances(rects)
     overlapped = found.covered | (clearances < -_TOUCHING * rects[:, 2])
     needed = np.maximum(_TOUCHING * rects[:, 2], rules.clearance_um if mapping else 0)
+    cut, needed_px = (
+        geometry.is_cut(found.rects, size_wh),
+        rules.clearance_um / mapping.um_per_px if mapping else 0,
+    )
     flags: dict[PartFlag, NDArray] = {
-        "cut_by_edge": geometry.is_cut(found.rects, size_wh),
+        "cut_by_edge": cut,
+        "near_edge": ~cut & geometry.is_cut(found.rects, size_wh, needed_px),
         "overlapped": overlapped,
         "out_of_focus": found.blur_px > 1 + 0.03 * found.rects[:, 2],
         "on_edge": found.faces == "side",
@@ -62,7 +67,7 @@ def describe(
         "box_only": ~found.oriented,
     }
     if mapping and rules.packages:
-        whole = found.measured & ~flags["cut_by_edge"] & ~overlapped
+        whole = found.measured & ~cut & ~overlapped
         scale_holds = sizes_match(rects[whole, 2], rules.packages)
         flags["size_mismatch"] = (whole & ~fits_a_package(rects[:, 2], rules.packages)) | (not scale_holds)
         result_flags += [] if scale_holds else ["size_mismatch"]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microdet import geometry
+from microdet.calibration.lens import Xy
 from microdet.calibration.mapping import Mapping, checked_scale
 from microdet.calibration.store import load_calibration
 from microdet.errors import ConfigError
@@ -54,13 +55,18 @@ class Detector:
         self.rules = rules or PickRules()
         self.network, self.gauge = Network(model, device, threads), Gauge(threads=threads)
 
-    def __call__(self, image: NDArray, source: str | None = None) -> Result:
-        """`image` is (height, width[, channels]) of 8 to 16 bits: grey or RGB, with or without alpha."""
+    def __call__(self, image: NDArray, source: str | None = None, stage_um: Xy | None = None) -> Result:
+        """`image` is (height, width[, channels]) of 8 to 16 bits: grey or RGB, with or without alpha.
+
+        `stage_um` is where a moving stage or camera stood.
+        """
+        if stage_um and not (self._calibration and self._calibration.needs_stage):
+            raise ConfigError("a stage position needs a calibration with a moving stage or camera")
         rgb = to_rgb(image)
         size_wh = rgb.shape[1], rgb.shape[0]
         mapping = Mapping.from_scale(self._um_per_px, size_wh) if self._um_per_px else None
         if self._calibration:
-            mapping = self._calibration.mapping(self._zoom, Sensor(size_wh=size_wh))
+            mapping = self._calibration.still_mapping(self._zoom, Sensor(size_wh=size_wh), stage_um)
         found = self.find(rgb, mapping.um_per_px if mapping else None)
         return self.report(rgb, found, mapping, source=source, zoom=self._zoom)
 

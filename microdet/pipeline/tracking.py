@@ -67,7 +67,7 @@ class Tracker:
     def step(
         self, frame: Frame, thumbnail: Thumbnail, um_per_px: float | None, rest_s: float = 0
     ) -> Tracked | None:
-        """None while the scene is new to the network, which pauses for `rest_s` between its runs.
+        """None while the scene is new to the network. Otherwise that pauses for `rest_s` between its runs.
 
         With any `rest_s`, it does not look at an unchanged picture again.
         Where scenes change faster than the network runs, the answer is for the frame that it saw.
@@ -88,7 +88,7 @@ class Tracker:
         self._complete = tracked is not None and not tracked.changed
         if self._complete:
             rest_s = np.inf if rest_s else REFRESH_S
-        if not self._pending and rested_s >= rest_s:
+        if not self._pending and (not tracked or rested_s >= rest_s):
             self._pending = self._network.submit(self._run_network, frame, thumbnail, um_per_px, tracked)
         if not tracked and finished and finished.tracked.frame.id > self._reported_id:
             tracked = finished.tracked

@@ -1,7 +1,6 @@
 """Calibration on the live camera: takes the pictures, remembers the points, and keeps what comes out."""
 
 import asyncio
-import logging
 from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
@@ -30,8 +29,6 @@ from microdet.sensor import Sensor
 from microdet.server.cell import Cell
 
 T = TypeVar("T")
-
-log = logging.getLogger(__name__)
 
 
 class Point(BaseModel):
@@ -81,7 +78,7 @@ class Calibrator:
         draft = self._draft if number == self._drafts else None
 
         def drafted(old: Calibration | None) -> Calibrated:
-            if draft is None or draft[0] is not old:
+            if draft is None or draft[0] != old:
                 raise CalibrationError("a newer draft or calibration has been made: capture the target again")
             return draft[1]
 
@@ -152,12 +149,21 @@ class Calibrator:
         del self.points[: len(points)]
         return report
 
-    async def offset(self, position_um: Xy, part_id: int | None, px: Xy | None) -> Xy:
+    async def offset(self, position_um: Xy, part_id: int | None, px: Xy | None, force: bool) -> Xy:
         point, sensor = await self._sight(position_um, part_id, px)
-        stage_um = self._cell.live.setup.stage_um
+        setup = self._cell.live.setup
+        if setup.needs_stage and (cause := (await self._cell.observe()).result.error):
+            raise CalibrationError(cause)
         return await self._update(
-            lambda old: correct_offset(required(old), point.zoom, sensor, point.px, position_um, stage_um)
+            lambda old: correct_offset(
+                required(old), point.zoom, sensor, point.px, position_um, setup.stage_um, force
+            )
         )
+
+    async def discard(self) -> None:
+        await self._update(lambda _: (None, None))
+        self.points.clear()
+        self._reference = self.residuals = None
 
     async def _sight(self, position_um: Xy, part_id: int | None, px: Xy | None) -> tuple[Point, Sensor]:
         required(self._cell.live.setup.calibration)
@@ -188,16 +194,17 @@ class Calibrator:
         self.residuals = (done.residuals, done.calibration.sensor.size_wh) if done.residuals else None
         return done.report
 
-    async def _update(self, work: Callable[[Calibration | None], tuple[Calibration, T]]) -> T:
+    async def _update(self, work: Callable[[Calibration | None], tuple[Calibration | None, T]]) -> T:
         cell, file = self._cell, self._cell.calibration_file
         if not file and not cell.microscope:
             raise CalibrationError("there is nowhere to keep a calibration: restart with --workspace DIR")
         async with self._lock:
+            cell.follow_calibration_file()
             calibration, report = await asyncio.to_thread(work, cell.live.setup.calibration)
             if file:
                 await asyncio.to_thread(save_calibration, file, calibration)
-                log.info("saved the calibration in %s", file)
-            cell.live.change(calibration=calibration)
+                cell.follow_calibration_file()
+            cell.live.change(calibration=calibration, fault=None)
         return report
 
 

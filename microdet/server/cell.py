@@ -5,18 +5,18 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from microdet.calibration.model import Calibration
+from microdet.calibration.lens import Xy
 from microdet.calibration.store import load_calibration, load_if_present
 from microdet.cameras.base import Frame
 from microdet.cameras.opening import open_camera
 from microdet.cameras.simulated import SimulatedCamera
 from microdet.cameras.supervisor import Supervisor
-from microdet.errors import CameraError, ConfigError
+from microdet.errors import CalibrationError, CameraError, ConfigError
 from microdet.pipeline.live import Glimpse, Live, Observation, Setup
 from microdet.pipeline.stills import Detector
 from microdet.server.feed import Feed
@@ -40,7 +40,9 @@ class Cell:
         assert settings.camera
         self.settings, sim = settings, settings.sim
         self.microscope = microscope = Microscope(sim, sim.parts) if settings.camera == "sim" else None
-        self.calibration_file, calibration = _stored_calibration(settings)
+        self.calibration_file = file = _calibration_file(settings)
+        self._file_stamp = _stamp(file)
+        calibration = file and (load_calibration if settings.calibration else load_if_present)(file)
         zoom = settings.zoom
         if microscope:
             zoom = zoom or (calibration and calibration.find_level(None)) or "1x"
@@ -78,14 +80,37 @@ class Cell:
         self.camera.close()
 
     def set_zoom(self, zoom: str, uncalibrated: bool = False) -> None:
+        self.follow_calibration_file()
         if calibration := self.live.setup.calibration:
             zoom = calibration.find_level(zoom) or zoom
-            if not uncalibrated:
+            try:
                 calibration.shares(zoom)
+            except CalibrationError as error:
+                if not uncalibrated:
+                    raise CalibrationError(
+                        f'{error}; or send "uncalibrated": true to do that here'
+                    ) from error
         if self.microscope:
             self.microscope.set_zoom(zoom)
-        self.live.change(zoom=zoom)
+        # A move of the stage cannot be told from the pictures of two zooms, so its position is asked for again.
+        setup = self.live.setup
+        self.live.change(zoom=zoom, stage_um=setup.stage_um if zoom == setup.zoom else None)
         log.debug("zoom %s", zoom)
+
+    def report_stage(self, position_um: Xy | None) -> None:
+        with self.attended():  # Later moves are judged against the next frame, so that must come at once.
+            self.live.change(stage_um=position_um)
+
+    def follow_calibration_file(self) -> None:
+        """Takes up what has been written to it, also by the command line or an editor."""
+        file = self.calibration_file
+        if file and (stamp := _stamp(file)) != self._file_stamp:
+            self._file_stamp = stamp
+            try:
+                self.live.change(calibration=load_if_present(file), fault=None)
+                log.info("the calibration in %s has changed", file)
+            except CalibrationError as error:
+                self.live.change(fault=str(error))
 
     @contextmanager
     def attended(self) -> Iterator[None]:
@@ -148,6 +173,14 @@ class Cell:
 
     def _saw(self, glimpse: Glimpse) -> None:
         self.metrics.frames.inc(glimpse.frame is not None)
+        self.follow_calibration_file()
+        calibration = self.live.setup.calibration
+        if (
+            calibration
+            and glimpse.frame
+            and (tied := calibration.tied_to(glimpse.frame.sensor)) is not calibration
+        ):
+            self.live.change(calibration=tied)
         self.frames.publish(glimpse)
 
     def _measured(self, seen: Observation) -> None:
@@ -158,14 +191,20 @@ class Cell:
         self.results.publish(seen)
 
 
-def _stored_calibration(settings: Settings) -> tuple[Path | None, Calibration | None]:
-    if settings.calibration:
-        return settings.calibration, load_calibration(settings.calibration)
-    if not settings.workspace:
-        return None, None
+def _calibration_file(settings: Settings) -> Path | None:
+    if settings.calibration or not settings.workspace:
+        return settings.calibration
     try:
         settings.workspace.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ConfigError(f"workspace {settings.workspace}: {error.strerror}") from error
-    file = settings.workspace / "calibration.json"
-    return file, load_if_present(file)
+    return settings.workspace / "calibration.json"
+
+
+def _stamp(file: Path | None) -> tuple[int, int, int] | None:
+    """Changes whenever the file does."""
+    with suppress(OSError):
+        if file:
+            state = file.stat()
+            return state.st_ino, state.st_mtime_ns, state.st_size
+    return None

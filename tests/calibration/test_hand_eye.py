@@ -107,6 +107,27 @@ def test_a_new_scale_drops_what_rested_on_the_old_one():
     assert set_scale(calibration, "1X", SENSOR, 2.0001).calibration.hand_eye == calibration.hand_eye
     done = set_scale(calibration, "1x", SENSOR, 2.2)
     assert (done.report.dropped, done.calibration.hand_eye) == (["centre shift", "hand-eye"], None)
+    again = set_scale(done.calibration, "1x", SENSOR, 2).calibration
+    with pytest.raises(CalibrationError, match="make it again"):
+        again.mapping("1x", SENSOR)
+    assert (
+        fit_hand_eye(again, "1x", SENSOR, POINTS, POSITIONS)[0].mapping("1x", SENSOR).coordinates
+        == "manipulator"
+    )
+
+
+def test_a_large_offset_must_be_forced():
+    calibration, _ = fit_hand_eye(PLAIN, "1x", SENSOR, POINTS, POSITIONS)
+    sighting = calibration, "1x", SENSOR, POINTS[0], POSITIONS[0] + (3000, 4000)
+    with pytest.raises(CalibrationError, match="by 5000 um"):
+        correct_offset(*sighting)
+    assert correct_offset(*sighting, force=True)[1] == pytest.approx((3000, 4000))
+
+
+def test_a_still_from_a_moving_stage_is_in_image_microns_without_its_position():
+    calibration, _ = fit_hand_eye(PLAIN, "1x", SENSOR, POINTS, POSITIONS, "moving_stage")
+    assert calibration.still_mapping("1x", SENSOR).coordinates == "image"
+    assert calibration.still_mapping("1,0\u00d7", SENSOR, (0, 0)).coordinates == "manipulator"
 
 
 @pytest.fixture(scope="module")

@@ -65,7 +65,10 @@ def test_pictures_and_table(photo):
         (("--um-per-px", "0"), "positive"),
         (("--model", "vgg"), "neither a folder nor a shipped model"),
         (("--package", "0403"), "unknown package"),
+        (("--package", "0402"), "need a scale"),
+        (("--stage-um", "0", "0"), "moving stage or camera"),
         (("--csv", "tray.png"), "overwrite an image"),
+        (("--calibration", "scope.json", "--csv", "./scope.json"), "overwrite the calibration"),
     ],
 )
 def test_bad_options(photo, arguments, cause):

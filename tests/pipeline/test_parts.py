@@ -49,6 +49,8 @@ def test_a_scale_is_never_assumed():
     [
         (detections(ALONE), []),
         (detections([(25, 100, 60, 30, 0)]), ["cut_by_edge"]),
+        (detections([(39, 100, 60, 30, 0)]), ["near_edge"]),
+        (detections([(41, 100, 60, 30, 0)]), []),
         (detections(ALONE, covered=True), ["overlapped"]),
         (detections([*ALONE, (110, 110, 60, 30, 70)]), ["overlapped"]),
         (detections(ALONE, blur_px=4.0), ["out_of_focus"]),

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from microdet.calibration.store import earlier_versions, load_calibration
+from microdet.calibration.levels import set_scale
+from microdet.calibration.store import earlier_versions, load_calibration, save_calibration
 from microdet.client import ServiceError
 from microdet.images import decode_image
+from microdet.sensor import Sensor
 
 from .launch import CROOKED, paired, serving
 
@@ -88,8 +90,32 @@ def test_a_moving_stage_needs_its_position_reported():
         service.sim("stage", position_um=(200, 100))
         with pytest.raises(ServiceError, match="has moved since"):
             service.parts()
-        service.set_zoom("2x")
         with pytest.raises(ServiceError, match="has moved since"):
+            post(service, "offset", px=(600, 500), position_um=(0, 0), force=True)
+        service.report_stage((200, 100))
+        service.set_zoom("2x")
+        with pytest.raises(ServiceError, match="report its position"):
             service.parts()
         service.report_stage((200, 100))
         assert median_error_px(service, "2x", (200, 100)) < 2
+
+
+def test_the_service_follows_its_file(tmp_path):
+    file, from_files = tmp_path / "calibration.json", Sensor(size_wh=(1280, 1024))
+    with serving("--camera", "sim", "--uncalibrated", "--workspace", tmp_path, sim=SIM) as service:
+        assert service.parts().coordinates is None
+        save_calibration(file, set_scale(None, "1x", from_files, 8).calibration)
+        assert service.parts().coordinates == "image"
+        assert service.request("GET", "/v1/calibration")["sensor"]["camera"] == "sim"
+        assert load_calibration(file).sensor == from_files
+
+        save_calibration(file, set_scale(load_calibration(file), "2x", from_files, 4).calibration)
+        post(service, "scale", um_per_px=8.1)
+        assert list(load_calibration(file).levels) == ["1x", "2x"]
+
+        file.write_text("{")
+        with pytest.raises(ServiceError, match="not a calibration"):
+            service.parts()
+        service.request("DELETE", "/v1/calibration")
+        assert service.parts().coordinates is None
+        assert (file.exists(), earlier_versions(file)[-1].read_text()) == (False, "{")

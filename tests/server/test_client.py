@@ -18,7 +18,7 @@ def test_the_client_imports_nothing_heavy():
 
 def test_the_async_client(sim):
     async def use():
-        async with AsyncClient(sim.url, max_age_s=PATIENCE_S, timeout_s=PATIENCE_S) as eyes:
+        async with AsyncClient(sim.url, max_age_s=PATIENCE_S, timeout_s=3600) as eyes:
             await eyes.set_zoom("4x")
             with pytest.raises(ServiceError, match="no calibration"):
                 await eyes.set_zoom("5x")
@@ -39,6 +39,8 @@ def test_old_results_and_refusals_are_errors(sim):
             eyes.parts()
         with pytest.raises(ServiceError, match="not a class"):
             next(eyes.stream(label="diode"))
+        with pytest.raises(ServiceError, match="label is empty"):
+            eyes.parts(label=[])
         eyes.timeout_s = 2
         with pytest.raises(ServiceError):
             next(eyes.stream())

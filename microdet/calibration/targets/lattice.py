@@ -20,9 +20,8 @@ _SEARCH_SIDE_PX = 1024
 _MIN_RESPONSE = 0.5  # Grey levels.
 _TOLERANCE = 0.15  # Pitches between a point and where its neighbours put it.
 _RING = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
-_JUMPS = np.array(
-    [(i, j) for i in range(-2, 3) for j in range(-2, 3) if i or j]
-)  # Also over a missing point.
+_JUMPS = np.array([(i, j) for i in range(-2, 3) for j in range(-2, 3) if i or j])
+"""Also over a missing point."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 // Which zooms are calibrated, and how well.
+import { on } from "./actions.js";
 import { api, poll } from "./api.js";
 import { $, fixed, setRows, setText } from "./dom.js";
 import { isSimulator, refreshStatus, status } from "./status.js";
@@ -24,9 +25,16 @@ async function showLevels() {
   setRows($("levels").tBodies[0], knownZooms().map((zoom) => cells(zoom, calibration)));
   const unsaved = isSimulator() ? "kept until the simulator stops" : "";
   setText($("calibration-file"), calibration ? status.calibration.file ?? unsaved : "none yet");
+  $("discard-calibration").disabled = !calibration;
   const quality = handEye?.points ? `${handEye.points} points at ${handEye.zoom}, residual ${fixed(handEye.residual_um, 2, " µm")}` : "given";
-  setText($("hand-eye-state"), ...(handEye ? [quality, "good"] : ["not made", "warn"]));
+  setText($("hand-eye-state"), ...(handEye ? [quality, "good"] : [calibration?.hand_eye_dropped ? "make it again" : "not made", "warn"]));
 }
 
 export const refreshLevels = () => refreshStatus().then(showLevels);
 export const watchLevels = () => poll(() => status && view() === "calibrate", showLevels, 1500);
+
+on($("discard-calibration"), "click", async () => {
+  if (!confirm("Drop every zoom and the hand-eye calibration? The controller gets no microns until they are made again.")) return;
+  await api("DELETE", "v1/calibration");
+  await refreshLevels();
+});

@@ -6,6 +6,7 @@ import { view } from "./views.js";
 const MAX_ROWS = 500;
 const REASONS = {
   cut_by_edge: "cut by edge",
+  near_edge: "near the edge",
   on_edge: "on its side",
   size_mismatch: "wrong size",
 };

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from microdet.calibration.align import AlignReport
 from microdet.calibration.check import CheckReport
+from microdet.calibration.hand_eye import MAX_SHIFT_UM
 from microdet.calibration.lens import Xy
 from microdet.calibration.levels import LevelReport
 from microdet.calibration.model import Calibration, Mount, Target
@@ -43,6 +44,10 @@ class Sighting(Body):
     px: Position | None = Field(None, description="Where you see it yourself, such as a tool's tip")
 
 
+class Drift(Sighting):
+    force: bool = Field(False, description=f"Accept a shift of over {MAX_SHIFT_UM:g} microns")
+
+
 class Mounting(Body):
     mount: Mount = "fixed"
     landmark_um: Position | None = Field(None, description="With a moving mount: where the thing seen is")
@@ -58,6 +63,12 @@ async def calibration(cell: TheCell) -> Calibration:
     if cell.live.setup.calibration is None:
         raise HTTPException(404, "there is no calibration yet")
     return cell.live.setup.calibration
+
+
+@router.delete("", status_code=204)
+async def discard_calibration(calibrator: TheCalibrator) -> None:
+    """Starts afresh, as for another camera. The file goes to its history."""
+    await calibrator.discard()
 
 
 @router.post("/level")
@@ -122,6 +133,6 @@ async def fit_hand_eye(calibrator: TheCalibrator, mounting: Mounting | None = No
 
 
 @router.post("/offset")
-async def correct_offset(calibrator: TheCalibrator, sighting: Sighting) -> Offset:
+async def correct_offset(calibrator: TheCalibrator, drift: Drift) -> Offset:
     """Corrects every zoom from one point, after drift or a change of tool."""
-    return Offset(shift_um=await calibrator.offset(sighting.position_um, sighting.part_id, sighting.px))
+    return Offset(shift_um=await calibrator.offset(drift.position_um, drift.part_id, drift.px, drift.force))

@@ -39,7 +39,7 @@ async def set_zoom(cell: TheCell, change: ZoomChange) -> Zoom:
 @router.put("/stage", status_code=204)
 async def report_stage(cell: TheCell, stage: Stage) -> None:
     """Says where a moving stage or camera has come to rest. No later result uses a frame from before."""
-    cell.live.change(stage_um=stage.position_um)
+    cell.report_stage(stage.position_um)
 
 
 @router.get("/camera")

@@ -55,6 +55,7 @@ async def detect(request: Request, cell: TheCell, scale: Annotated[Scale, Query(
 async def search_upload(request: Request, cell: Cell, scale: Scale, answer: Answer) -> Response:
     if scale.zoom and scale.um_per_px is not None:
         raise ConfigError("give either zoom or um_per_px, not both")
+    cell.follow_calibration_file()
     uploads: Uploads = request.app.state.uploads
     if uploads.waiting >= MAX_WAITING:
         raise HTTPException(429, f"{MAX_WAITING} images are waiting already", {"Retry-After": "1"})
@@ -94,10 +95,7 @@ def _search(cell: Cell, data: bytes, name: str, scale: Scale, answer: Answer) ->
         if scale.um_per_px is not None:
             mapping = Mapping.from_scale(scale.um_per_px, size_wh)
         elif scale.zoom:
-            calibration = required(setup.calibration)
-            # Where a moving stage stood for this image is unknown.
-            to_mapping = calibration.image_mapping if setup.needs_stage else calibration.mapping
-            mapping = to_mapping(scale.zoom, Sensor(size_wh=size_wh))
+            mapping = required(setup.calibration).still_mapping(scale.zoom, Sensor(size_wh=size_wh))
         detector = copy(cell.detector)  # A switch of models must not come between these two.
         found = detector.find(rgb, mapping.um_per_px if mapping else None)
         result = detector.report(rgb, found, mapping, source=name, zoom=scale.zoom)

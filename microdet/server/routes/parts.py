@@ -9,7 +9,7 @@ from pydantic import Field
 
 from microdet.errors import CameraError
 from microdet.pipeline.live import Observation
-from microdet.result import Result
+from microdet.result import MAX_TIMEOUT_S, Result
 from microdet.server.cell import TIMEOUT_S, Cell
 from microdet.server.routes.inputs import TheCell
 from microdet.server.selection import Selection
@@ -22,7 +22,7 @@ _HTTP_STATUS = {"ok": 200, "error": 409, "no_camera": 503}
 class PartsQuery(Selection):
     fresh: bool = Field(True, description="False gives the latest result at once")
     settle: bool = Field(False, description="First wait until the picture is still")
-    timeout_s: float = Field(TIMEOUT_S, gt=0, le=300)
+    timeout_s: float = Field(TIMEOUT_S, gt=0, le=MAX_TIMEOUT_S)
 
 
 class StreamQuery(Selection):
