@@ -49,8 +49,8 @@ def _tame(norm: BatchNormAct2d) -> None:
         norm.act = nn.Hardtanh(0, 10, inplace=True)
     else:
         damping = (_MOST_GAIN / norm.weight.abs()).clamp(max=1)
-        norm.weight *= damping
-        norm.bias *= damping
+        norm.weight.mul_(damping)
+        norm.bias.mul_(damping)
 
 
 def fold_batch_norm(module: nn.Module) -> None:

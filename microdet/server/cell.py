@@ -42,7 +42,8 @@ class Cell:
         self.microscope = microscope = Microscope(sim, sim.parts) if settings.camera == "sim" else None
         self.calibration_file = file = _calibration_file(settings)
         self._file_stamp = _stamp(file)
-        calibration = file and (load_calibration if settings.calibration else load_if_present)(file)
+        load = load_calibration if settings.calibration else load_if_present
+        calibration = load(file) if file else None
         zoom = settings.zoom
         if microscope:
             zoom = zoom or (calibration and calibration.find_level(None)) or "1x"
