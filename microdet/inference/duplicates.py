@@ -26,9 +26,12 @@ def distinct(found: Detections) -> NDArray[np.intp]:
     # A die or a digit within a large part can look like a small part, and a tray of parts like a large one.
     within = solid & (hidden > 0.8) & (areas[second] > _WHOLE_TO_DETAIL * areas[first])
     sure = found.presence > _SURE
-    eligible = np.bincount(second[within & sure[first]], minlength=len(found)) < 2
-    eligible[first[within & ~sure[first] & sure[second] & eligible[second]]] = False
-    hidden[within & sure[first]] = 0
+    # A terminal looks just like a part on its edge, as long as its own part is wide.
+    terminal = (found.faces[first] == "side") & (found.rects[first, 2] > 0.6 * found.rects[second, 3])
+    separate = within & sure[first] & ~(terminal & sure[second])
+    eligible = np.bincount(second[separate], minlength=len(found)) < 2
+    eligible[first[within & ~separate & sure[second] & eligible[second]]] = False
+    hidden[separate] = 0
     starts, kept = np.searchsorted(first, np.arange(len(found) + 1)), np.zeros(len(found), bool)
     order = np.argsort(-found.presence, kind="stable")
     for row in order[eligible[order]]:

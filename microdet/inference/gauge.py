@@ -16,6 +16,9 @@ from microdet.inference.runtime import CPU, open_session
 _MAX_PASSES = 5
 _SETTLED_PITCHES = 0.5
 _BATCH = 128
+_LARGE_PX = 140
+"""A longer part is read in its three mirror images too. Their errors partly cancel, and a frame holds few such parts."""
+_MIRRORS = ((-1, -1), (1, -1), (-1, 1))
 _SIGMA_FACTOR = 1.5
 """From the network's spreads to a sigma that holds 95% of the centre's errors within twice itself."""
 
@@ -72,6 +75,16 @@ class Gauge:
     def _read(self, sampler: patches.Sampler, rects: Floats, pitches_px: Floats) -> Floats:
         """Rows of five offsets, their log spreads, log blur, and log-odds of: fits, covered, cathode ahead."""
         cut, shapes = sampler(rects, pitches_px), patches.shapes(rects, pitches_px)
+        readings = self._run(cut, shapes)
+        large = (rects[:, 2] > _LARGE_PX) & (pitches_px < 2 * patches.finest_pitch_px(rects))
+        if large.any():
+            for x, y in _MIRRORS:
+                signs = [x, y, 1, 1, x * y, *[1] * 8, x]
+                readings[large] += self._run(cut[large, ::y, ::x], shapes[large]) * signs
+            readings[large] /= 1 + len(_MIRRORS)
+        return readings
+
+    def _run(self, cut: np.ndarray, shapes: Floats) -> Floats:
         batches = (slice(start, start + _BATCH) for start in range(0, len(cut), _BATCH))
         return np.vstack(
             [self._session.run(None, {"patches": cut[rows], "shapes": shapes[rows]})[0] for rows in batches]

@@ -13,8 +13,8 @@ def foreign_object(rng: Generator, part_px: float, finish: Finish) -> tuple[Spri
     """A sprite with its length and width in pixels, sized to lie beside parts of `part_px`."""
     painter, smallest, largest = pick(
         rng,
-        ((_leaded, 1.2, 2.6),) * 3
-        + ((_leaded, 2.5, 6), (_moulded, 1.2, 4), (_crumb, 0.25, 1.5), (_ball, 0.3, 2)),
+        ((_leaded, 1.2, 2.6), (_leaded, 2.5, 8)) * 2
+        + ((_leaded, 1.2, 4), (_moulded, 1.2, 4), (_crumb, 0.25, 1.5), (_ball, 0.3, 2)),
     )
     length_px = min(part_px * log_uniform(rng, smallest, largest), 400)
     aspect = 1 if painter is _ball else rng.uniform(0.55, 1)
@@ -43,7 +43,8 @@ def _metal(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
 def _leaded(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
     """A transistor or an IC: a dark body with a row of legs on each side."""
     half = sheet.aspect / 2
-    body = sheet.box(0, 0, 0.5, half * rng.uniform(0.5, 0.75), 0.02)
+    shoulder = half * rng.uniform(0.45, 0.75)
+    body = sheet.box(0, 0, 0.5, shoulder, 0.02)
     sheet.grain(rng, 0.12)
     if rng.random() < 0.5:
         sheet.write(
@@ -53,9 +54,13 @@ def _leaded(rng: Generator, sheet: Sheet, finish: Finish) -> Canvas:
             half * 0.25,
             sheet.rgb[0, 0] + rng.uniform(0, 0.4),
         )
-    sheet.fill(-body, _metal(rng, sheet, finish))
+    # A bent leg is dark on its slope and bright at both ends, much like a chip.
+    outwards = (abs(sheet.y) - shoulder) / (half - shoulder) - rng.uniform(0.2, 0.7)
+    slope = np.exp(-((outwards / rng.uniform(0.15, 0.5)) ** 2)) * rng.uniform(0, 0.8)
+    tarnish = tint(rng, (1, 0.85, 0.6)) ** rng.uniform(0, 1.2) * log_uniform(rng, 0.4, 1.2)
+    sheet.fill(-body, _metal(rng, sheet, finish) * tarnish * (1 - slope)[..., None])
     counts = pick(rng, ((1, 2), (2, 3), (2, 3), (3, 3), (2, 2), (4, 4), (8, 8), (10, 10)))
-    thick = rng.uniform(0.13, 0.28) / max(*counts, 3)
+    thick = rng.uniform(0.11, 0.28) / max(*counts, 3)
     for side, count in zip((-1, 1), counts, strict=True):
         places = np.linspace(-0.35, 0.35, count, dtype=np.float32) if count > 1 else np.zeros(1, np.float32)
         along = abs(sheet.x[..., None] - places).min(axis=-1) - thick

@@ -87,6 +87,13 @@ def test_a_doubtful_part_within_a_large_one_is_its_detail(presence, kept):
     )
 
 
+def test_a_terminal_is_not_a_part_on_its_edge():
+    found = detections(
+        [(0, 0, 100, 50, 0), (40, 0, 46, 16, 90)], presence=[0.95, 0.99], faces=["down", "side"]
+    )
+    assert distinct(found).tolist() == [0]
+
+
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.floats(14, 300), st.floats(-180, 180), st.floats(0, 1))
 def test_a_patch_is_centred_on_its_rect_at_every_pitch(length, angle, share):
