@@ -29,7 +29,7 @@ class Architecture(BaseModel):
 
     @property
     def large(self) -> bool:
-        """A large backbone is trained in small batches with its start frozen, and is served in 8 bits."""
+        """A large backbone is trained in small batches with its start frozen."""
         return self.backbone != "mobilenetv4"
 
     def changed(self, settings: dict[str, Any]) -> "Architecture":

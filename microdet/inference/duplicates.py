@@ -26,8 +26,9 @@ def distinct(found: Detections) -> NDArray[np.intp]:
     # A die or a digit within a large part can look like a small part, and a tray of parts like a large one.
     within = solid & (hidden > 0.8) & (areas[second] > _WHOLE_TO_DETAIL * areas[first])
     sure = found.presence > _SURE
-    # A terminal looks just like a part on its edge, as long as its own part is wide.
-    terminal = (found.faces[first] == "side") & (found.rects[first, 2] > 0.6 * found.rects[second, 3])
+    # A terminal looks like a part that lies across its own, from side to side.
+    across = abs(geometry.wrap_axis(found.rects[first, 4] - found.rects[second, 4])) > 70
+    terminal = across & (found.rects[first, 2] > 0.6 * found.rects[second, 3])
     separate = within & sure[first] & ~(terminal & sure[second])
     eligible = np.bincount(second[separate], minlength=len(found)) < 2
     eligible[first[within & ~separate & sure[second] & eligible[second]]] = False

@@ -84,9 +84,7 @@ def train(
         preprocessing=plan.preprocessing,
         training={"data": Path(source).name, "from": Path(start).name, **used},
     )
-    # Only a large backbone gains enough from 8 bits, in speed and in size, to be worth the rounding.
-    examples = batches.examples(64) if model.settings.large else None
-    export_detector(model, out, manifest, examples)
+    export_detector(model, out, manifest, batches.examples(64))
     if data:
         choose_threshold(out, plan.validation)
     (out / CHECKPOINT_FILE).unlink()

@@ -87,10 +87,8 @@ def test_a_doubtful_part_within_a_large_one_is_its_detail(presence, kept):
     )
 
 
-def test_a_terminal_is_not_a_part_on_its_edge():
-    found = detections(
-        [(0, 0, 100, 50, 0), (40, 0, 46, 16, 90)], presence=[0.95, 0.99], faces=["down", "side"]
-    )
+def test_a_terminal_is_not_a_part():
+    found = detections([(0, 0, 100, 50, 0), (40, 0, 46, 16, 90)], presence=[0.95, 0.99])
     assert distinct(found).tolist() == [0]
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from microdet import Detector
-from microdet.inference.manifest import SHIPPED_FOLDER, DetectorManifest, read_model
+from microdet.inference.manifest import SHIPPED, SHIPPED_FOLDER, DetectorManifest, read_model
 from microdet.inference.runtime import CPU, open_session
 from microdet.simulation.scenes import random_scene
 from microdet.training.export import export_detector
@@ -23,21 +23,19 @@ def exported(tmp_path_factory):
 
 def test_onnx_agrees_with_torch_at_any_size_and_after_a_blank(exported):
     model, network = exported
-    shipped = read_model(SHIPPED_FOLDER / "compact", DetectorManifest)[1]
-    blank = np.full((100, 130, 3), 128, np.uint8)
-    for session in (open_session(data, "test", CPU, 1) for data in (network, shipped)):
-        for rgb in (scene((333, 201)), blank, scene((97, 410), 1), scene((640, 480), 2), scene((9, 7))):
-            with torch.no_grad():
-                expected = [output.numpy() for output in model(torch.from_numpy(rgb)[None])]
-            outputs = session.run(None, {"image": rgb[None]})
-            if rgb is blank:  # All anchors tie, so the two may keep different ones.
-                assert max(outputs[0][:, 1:].max(), expected[0][:, 1:].max()) < 0.1
-                continue
-            # Proposals of nearly equal score may swap places.
-            rows = abs(expected[1][:, None] - outputs[1]).sum(axis=2).argmin(axis=1)
-            assert len(outputs[0]) == len(expected[0])
-            for output, wanted in zip(outputs, expected, strict=True):
-                np.testing.assert_allclose(output[rows], wanted, atol=0.02, rtol=1e-3)
+    blank, session = np.full((100, 130, 3), 128, np.uint8), open_session(network, "test", CPU, 1)
+    for rgb in (scene((333, 201)), blank, scene((97, 410), 1), scene((640, 480), 2), scene((9, 7))):
+        with torch.no_grad():
+            expected = [output.numpy() for output in model(torch.from_numpy(rgb)[None])]
+        outputs = session.run(None, {"image": rgb[None]})
+        if rgb is blank:  # All anchors tie, so the two may keep different ones.
+            assert max(outputs[0][:, 1:].max(), expected[0][:, 1:].max()) < 0.1
+            continue
+        # Proposals of nearly equal score may swap places.
+        rows = abs(expected[1][:, None] - outputs[1]).sum(axis=2).argmin(axis=1)
+        assert len(outputs[0]) == len(expected[0])
+        for output, wanted in zip(outputs, expected, strict=True):
+            np.testing.assert_allclose(output[rows], wanted, atol=0.02, rtol=1e-3)
 
 
 def test_the_file_holds_no_paths(exported):
@@ -45,11 +43,12 @@ def test_the_file_holds_no_paths(exported):
     assert b"faster_rcnn.py" not in exported[1]
 
 
-def test_quantised_resnet50_finds_what_its_torch_twin_finds():
-    rgb, model = scene((300, 220), 2), load_detector(SHIPPED_FOLDER / "resnet50").eval()
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_quantised_model_finds_what_its_torch_twin_finds(name):
+    rgb, model = scene((300, 220), 2), load_detector(SHIPPED_FOLDER / name).eval()
     with torch.no_grad():
         probabilities, boxes, *_ = (output.numpy() for output in model(torch.from_numpy(rgb)[None]))
-    found = Detector("resnet50").network(rgb, 0.9)
+    found = Detector(name).network(rgb, 0.9)
     assert len(found) >= 3
     for box, label in zip(found.boxes, found.labels, strict=True):
         twins = abs(boxes - box).max(axis=1) < 3
