@@ -70,7 +70,7 @@ def test_detection():
     for suffix in (".png", ".tif"):
         Path(f"tray{suffix}").write_bytes(encode_image(rgb, suffix))
     shutil.copy(ROOT / "calibration/example.json", "scope.json")
-    assert [len(json.loads(run(words))["parts"]) for words in commands("docs/detection.md")] == [6, 6, 6]
+    assert [len(json.loads(run(words))["parts"]) for words in commands("docs/detection.md")] == [6, 6]
     assert len(python("docs/detection.md").splitlines()) == 6
 
 
@@ -106,4 +106,6 @@ def test_controller():
 
 def test_camera(viky_cti, monkeypatch):
     monkeypatch.setenv("GENICAM_GENTL64_PATH", str(viky_cti.parent))
-    assert python("docs/cameras.md", ("genicam:40123456", "genicam:0")) == ""
+    # This camera has no exposure to set.
+    viky = '40123456", open_camera, CameraSettings(exposure_ms=4)', '0", open_camera, CameraSettings()'
+    assert python("docs/cameras.md", viky) == ""

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from microdet import geometry
 from microdet.geometry import Floats
 
+COVERED_SHARE = 0.05
+"""A part counts as covered when more than this of it is hidden."""
+
 
 @dataclass(frozen=True)
 class Detections:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microdet import geometry
-from microdet.inference.detections import Detections
+from microdet.inference.detections import COVERED_SHARE, Detections
 
 _SAME_IOU = 0.45
 _MOST_HIDDEN = 0.6
@@ -29,7 +29,9 @@ def distinct(found: Detections) -> NDArray[np.intp]:
     # A terminal looks like a part that lies across its own, from side to side.
     across = abs(geometry.wrap_axis(found.rects[first, 4] - found.rects[second, 4])) > 70
     terminal = across & (found.rects[first, 2] > 0.6 * found.rects[second, 3])
-    separate = within & sure[first] & ~(terminal & sure[second])
+    # The gauge would have seen anything this large that lay on the part.
+    bare = found.measured[second] & ~found.covered[second] & (areas[first] > COVERED_SHARE * areas[second])
+    separate = within & sure[first] & ~(sure[second] & (terminal | bare))
     eligible = np.bincount(second[separate], minlength=len(found)) < 2
     eligible[first[within & ~separate & sure[second] & eligible[second]]] = False
     hidden[separate] = 0

@@ -18,7 +18,7 @@ from microdet.inference.network import Network
 _TILE_PX = 1280
 _KEPT_LENGTHS_PX = (24, 1.35 * LARGEST_PX)
 """What one level answers for. Neighbouring levels overlap, and the finest goes down to `_SHORTEST_PX`."""
-_SHORTEST_PX = 10
+_SHORTEST_PX = 11
 _SMALL_PX = 22
 """Parts shorter than this get a closer look."""
 _SMALLEST_PART_PX = 28

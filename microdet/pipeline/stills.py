@@ -24,6 +24,7 @@ from microdet.result import FrameInfo, Result
 from microdet.sensor import Sensor
 
 _TRUST_UNMEASURED = 0.65
+_HUGE_SHARE = 0.7
 
 
 class Detector:
@@ -76,6 +77,10 @@ class Detector:
         # A rectangle whose outline the gauge cannot find is less likely to be there, unless it is cut.
         whole = ~geometry.is_cut(found.rects, (rgb.shape[1], rgb.shape[0]))
         trust = np.where(found.oriented & whole & ~found.measured, _TRUST_UNMEASURED, 1)
+        # An empty field with dark corners can pass for one huge part.
+        trust[
+            found.oriented & (found.lengths_px > _HUGE_SHARE * max(rgb.shape)) & (found.presence < 0.95)
+        ] = 0
         found = replace(found, presence=trust * found.presence)
         found = found.above(min_score or self.network.manifest.score_threshold)
         return found[distinct(found)]  # Two rough rects may have settled on one part.

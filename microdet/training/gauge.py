@@ -14,6 +14,7 @@ from microdet.datasets.labels import IGNORE
 from microdet.detector.gauge_net import GaugeNet
 from microdet.geometry import Floats
 from microdet.inference import patches
+from microdet.inference.detections import COVERED_SHARE
 from microdet.simulation.chips import BLOCK, CLASSES, PACKAGES
 from microdet.simulation.paint import log_uniform, pick
 from microdet.simulation.scenes import Scene, plain_scene, random_scene
@@ -23,7 +24,6 @@ from microdet.training.optimisers import best_device, make_optimisers
 
 _GUESSES_PER_PART = 6
 _BATCH, _POOL = 192, 40_000
-_COVERED_SHARE = 0.05
 _PLAIN_SHARE = 0.12
 
 
@@ -87,7 +87,7 @@ def _examples(rng: Generator, scene: Scene) -> tuple[NDArray, NDArray, NDArray]:
             patches.offsets(guesses, truth, pitches),
             np.log(scene.blur_px / pitches),
             ~astray,
-            scene.hidden[rows] > _COVERED_SHARE,
+            scene.hidden[rows] > COVERED_SHARE,
             (1 + np.sign(np.nan_to_num(towards))) / 2,
         ]
     )

@@ -71,7 +71,7 @@ def test_the_shipped_example_is_what_its_commands_make():
     ):
         run(line.replace("example-pairs.csv", ""), *[SHIPPED / "example-pairs.csv"] * ("hand-eye" in line))
     shipped = load_calibration(SHIPPED / "example.json")
-    run("calibration offset --px 640 512 --um 1 2 --zoom 2x --calibration example.json")
+    run("calibration offset --px 640 512 --um 1 2 --force --zoom 2x --calibration example.json")
     for file in (earlier_versions(Path("example.json"))[-1], Path("example.json")):
         found = load_calibration(file).mapping("2x", shipped.sensor).to_um([640, 512])
         expected = (

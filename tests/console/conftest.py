@@ -6,7 +6,7 @@ from .browsing import CHROMIUM, launched
 SLOW = CROOKED | {"frames_per_s": 5}
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     if not CHROMIUM:
         pytest.skip("there is no chromium on PATH")

@@ -87,8 +87,14 @@ def test_a_doubtful_part_within_a_large_one_is_its_detail(presence, kept):
     )
 
 
+@pytest.mark.parametrize(("covered", "kept"), [(False, [0]), (True, [0, 1])])
+def test_a_part_on_a_larger_one_needs_the_gauge_to_agree(covered, kept):
+    found = detections([(0, 0, 300, 150, 0), (5, 0, 90, 45, 0)], presence=[0.99, 0.95], covered=covered)
+    assert distinct(found).tolist() == kept
+
+
 def test_a_terminal_is_not_a_part():
-    found = detections([(0, 0, 100, 50, 0), (40, 0, 46, 16, 90)], presence=[0.95, 0.99])
+    found = detections([(0, 0, 100, 50, 0), (40, 0, 46, 16, 90)], presence=[0.95, 0.99], measured=False)
     assert distinct(found).tolist() == [0]
 
 

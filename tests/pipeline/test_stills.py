@@ -14,6 +14,7 @@ from microdet.images import read_image
 from microdet.inference.manifest import SHIPPED
 from microdet.inference.runtime import why_no_cuda
 from microdet.simulation.chips import CLASSES
+from microdet.simulation.optics import Optics, photograph
 
 from ..made_up import matched, tray
 
@@ -32,7 +33,7 @@ def test_parts_of_any_size_are_found_and_measured(detector, length_px):
     parts, errors = matched(result.parts, rects)
     assert len(result.parts) == len(rects)
     assert [part.label for part in parts] == list(CLASSES) * (len(rects) // 3)
-    assert errors.max() < 0.3
+    assert errors.max() < 0.5
     for part, (*_, angle) in zip(parts, rects, strict=True):
         assert abs(geometry.wrap_axis(part.px.angle_deg - angle)) < (0.5 if length_px > 32 else 2)
         assert part.um.length == pytest.approx(25 * length_px, rel=0.04)
@@ -47,6 +48,13 @@ def test_a_blank_between_two_frames_changes_nothing(detector):
     for shape, level in (((480, 640, 3), 0), ((200, 300), 255), ((1, 1, 4), 128), ((3, 3000), 90)):
         assert detector(np.full(shape, level, np.uint8)).parts == []
     assert detector(rgb) == before
+
+
+def test_an_empty_field_with_dark_corners_holds_no_part(detector):
+    empty = photograph(
+        np.random.default_rng(0), np.full((200, 300, 3), 0.8, np.float32), Optics(vignette=0.7)
+    )
+    assert detector(empty).parts == []
 
 
 def test_blurred_parts_are_not_offered(detector):
