@@ -32,11 +32,10 @@ def locate(service: Service, machine: Machine, zoom: str, trays: int) -> None:
     true_px = np.array([true["px"] for true, *_ in pairs])
     true_um = [(true["x_um"], true["y_um"]) for true, *_ in pairs]
     in_all = rms([error_um / um_per_px for *_, error_um in pairs])
-    measuring = rms(np.hypot(*(true_px - [(part.px.x, part.px.y) for _, part, _ in pairs]).T))
     mapping = rms(np.hypot(*(calibration.mapping(zoom, SENSOR).to_um(true_px) - true_um).T) / um_per_px)
     print(
         f"locate {zoom}: {len(pairs)} parts, RMS {in_all * um_per_px:.2f} um = {in_all:.3f} px (target 0.15); "
-        f"measuring alone {measuring:.3f} px, calibration alone {mapping:.3f} px"
+        f"calibration alone {mapping:.3f} px"
     )
 
 
@@ -48,7 +47,7 @@ def pick(service: Service, machine: Machine, zoom: str, parts: int, first_seed: 
     picks, laid, seeds = [], 0, count(first_seed)
     while len(picks) < parts and laid < 2 * parts:
         machine.fill_tray(min(30, parts - len(picks)), next(seeds))
-        laid += len(service.truth())
+        laid += len(service.request("GET", "/v1/sim/truth")["parts"])
         picks += sort(service, machine, zoom)
     done = [pick for pick in picks if pick["part"]]
     right = sum(pick["part"]["label"] == pick["sorted_as"] for pick in done)

@@ -10,6 +10,7 @@ Angles turn from +x towards +y, so the long axis points along (cos, sin):
     v y   `
 """
 
+from collections.abc import Callable
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 Floats = NDArray[np.floating]
 
 _CORNER_SIGNS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+_END_STATIONS = np.array([[x, y] for x in (0.5, -0.5) for y in (12**-0.5, -(12**-0.5))])
+_EDGE_STATIONS = np.vstack([_END_STATIONS, _END_STATIONS[:, ::-1]])
+"""Gauss's two points on each end and then on each side: their mean is that of the whole edge."""
 
 
 def to_opencv(points_px: ArrayLike) -> Floats:
@@ -67,6 +71,14 @@ def axes(rects: Floats) -> Floats:
 def corners(rects: Floats) -> Floats:
     """(N, 4, 2), in order around each rect; the first edge is a long one."""
     return rects[:, None, :2] + (_CORNER_SIGNS * rects[:, None, 2:4]) @ axes(rects)
+
+
+def mapped_centres(rects: Floats, bend: Callable[[Floats], Floats]) -> Floats:
+    """Half way between opposite edges after a map. Where that bends, this is not the map of the centre."""
+    points = bend(rects[:, None, :2] + (_EDGE_STATIONS * rects[:, None, 2:4]) @ axes(rects))
+    ends, sides = points[:, :4].mean(axis=1), points[:, 4:].mean(axis=1)
+    along = unit(heading_deg(points[:, 0] + points[:, 1] - points[:, 2] - points[:, 3]))
+    return sides + along * ((ends - sides) * along).sum(axis=1, keepdims=True)
 
 
 def bounds(points: Floats) -> Floats:

@@ -73,3 +73,12 @@ def test_clearances_equal_a_search_of_all_pairs(rows):
         for i in range(len(table))
     ]
     assert geometry.clearances(table) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("way", "centre"), [((1, 0), (2.5, 0)), ((0, 1), (0, 2.5 / 3))])
+def test_a_bending_map_moves_the_centre_with_the_edges(way, centre):
+    def bend(points):
+        return points + 1e-3 * points[..., :1] ** 2 * way
+
+    # Both ends move by 2.5, and a side by the mean of a parabola, which is a third of that.
+    assert geometry.mapped_centres(np.array([[0.0, 0, 100, 40, 0]]), bend)[0] == pytest.approx(centre)

@@ -45,8 +45,8 @@ def describe(
 ) -> tuple[list[Part], list[ResultFlag]]:
     """A part for each row, up to `MAX_PARTS`, and the flags of the whole result."""
     result_flags: list[ResultFlag] = ["part_limit"] if len(found) > MAX_PARTS else []
-    centres = np.where(found.measured[:, None], found.rects[:, :2], geometry.box_rects(found.boxes)[:, :2])
-    quads = geometry.corners(found.rects)
+    outlines = np.where(found.measured[:, None], found.rects, geometry.box_rects(found.boxes))
+    centres, quads = outlines[:, :2], geometry.corners(found.rects)
     rects = geometry.rects_from_corners(mapping.to_um(quads)) if mapping else found.rects
     clearances = geometry.clearances(rects)
     overlapped = found.covered | (clearances < -_TOUCHING * rects[:, 2])
@@ -79,7 +79,7 @@ def describe(
     if mapping:
         sigmas = np.hypot(found.sigma_px * mapping.um_per_px, mapping.sigma_um(centres))
         extras = _rows(sigma=sigmas, clearance=np.maximum(clearances, 0))
-        poses = _poses(mapping.to_um(centres), rects, found.measured, to_cathode)
+        poses = _poses(geometry.mapped_centres(outlines, mapping.to_um), rects, found.measured, to_cathode)
         microns = [MicronPose.model_validate(pose | extra) for pose, extra in zip(poses, extras, strict=True)]
     raised, boxes = np.column_stack(list(flags.values())).tolist(), found.boxes.round(2).tolist()
     parts = []
