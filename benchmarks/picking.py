@@ -44,11 +44,14 @@ def rms(values: ArrayLike) -> float:
 
 
 def pick(service: Service, machine: Machine, zoom: str, parts: int, first_seed: int) -> None:
-    picks, laid, seeds = [], 0, count(first_seed)
+    picks, left, laid, seeds = [], [], 0, count(first_seed)
     while len(picks) < parts and laid < 2 * parts:
         machine.fill_tray(min(30, parts - len(picks)), next(seeds))
         laid += len(service.request("GET", "/v1/sim/truth")["parts"])
-        picks += sort(service, machine, zoom)
+        for attempt in sort(service, machine, zoom):
+            (left if "cause" in attempt else picks).append(attempt)
+    for attempt in left:
+        print(f"not pickable at {zoom}: {attempt['cause']}")
     done = [pick for pick in picks if pick["part"]]
     right = sum(pick["part"]["label"] == pick["sorted_as"] for pick in done)
     worst_um, worst_deg = (

@@ -96,13 +96,12 @@ def sort(eyes: Client, machine: Machine, zoom: str) -> Iterator[dict[str, Any]]:
     for rough in (part.um for part in survey.parts or [] if part.um):
         stage_um = -rough.x, -rough.y
         machine.move_stage(stage_um)
-        near = eyes.parts(
-            settle=True, pickable=True, region_um=(-SEARCH_UM, -SEARCH_UM, SEARCH_UM, SEARCH_UM)
-        )
-        if not near.parts or not (pose := near.parts[0].um) or pose.angle_deg is None:
-            yield {"part": None}
+        near = eyes.parts(settle=True, order="pick", region_um=(-SEARCH_UM, -SEARCH_UM, SEARCH_UM, SEARCH_UM))
+        part = near.parts[0] if near.parts else None
+        if not (part and part.pickable and (pose := part.um) and pose.angle_deg is not None):
+            yield {"part": None, "cause": ", ".join(part.flags) if part else "not seen again"}
             continue
-        label = near.parts[0].label
+        label = part.label
         # Gripping along the cathode lays all LEDs the same way round.
         landing = machine.pick(
             (pose.x, pose.y), pose.angle_deg if pose.cathode_deg is None else pose.cathode_deg
@@ -129,7 +128,7 @@ def main() -> None:
             print(
                 "{sorted_as}: off by {error_um:.2f} um, {error_deg:.2f} deg".format(**pick)
                 if pick["part"]
-                else "missed"
+                else f"left: {pick.get('cause', 'the gripper missed')}"
             )
 
 
