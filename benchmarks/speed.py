@@ -1,4 +1,4 @@
-"""Times the shipped models beside their peers, in turns, on one simulated 640x480 frame with 20 parts.
+"""Times the shipped models beside their peers, in turns, on a simulated 640x480 frame and a 20 MP tray.
 
     python benchmarks/speed.py [--rounds N] [--yolo yolo26n-obb.onnx]
 
@@ -10,6 +10,9 @@ Ultralytics is not a dependency. To make its file, in an environment of its own:
 
 import io
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -22,7 +25,7 @@ import typer
 from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
 from microdet import Detector
-from microdet.images import Rgb
+from microdet.images import Rgb, encode_image
 from microdet.inference.runtime import CPU, open_session
 from microdet.inference.search import search
 from microdet.simulation.scenes import random_scene
@@ -49,15 +52,38 @@ def stages(name: str, rgb: Rgb) -> dict[str, Callable[[], object]]:
     }
 
 
-def main(rounds: int = 15, yolo: Path | None = None) -> None:
-    rgb = random_scene(
-        np.random.default_rng(5), (640, 480), 22, harsh=False, lengths_px=(25, 80), count=20
-    ).rgb
-    planes = (rgb.transpose(2, 0, 1)[None] / np.float32(255)).copy()
-    peers = {"torchvision": torchvision_network(planes)} | ({"yolo": yolo.read_bytes()} if yolo else {})
-    jobs = stages("resnet50", rgb) | stages("compact", rgb)
-    for name, network in peers.items():
-        jobs[name] = partial(open_session(network, name, CPU, None).run, None, {"images": planes})
+def scene(seed: int, count: int) -> Rgb:
+    rng = np.random.default_rng(seed)
+    return random_scene(rng, (640, 480), 22, harsh=False, lengths_px=(25, 80), count=count).rgb
+
+
+def to_planes(rgb: Rgb) -> np.ndarray:
+    return (rgb.transpose(2, 0, 1)[None] / np.float32(255)).copy()
+
+
+def tray_jobs(yolo: Path | None) -> dict[str, Callable[[], object]]:
+    """The peer's tiles overlap by a fifth, and are cut beforehand."""
+    rgb = np.vstack([np.hstack([scene(8 * row + column, 17) for column in range(8)]) for row in range(8)])
+    detector = Detector("compact", device="cpu")
+    print(f"the tray has {rgb.size / 3e6:.1f} MP, and {len(detector(rgb).parts)} parts are found")
+    jobs = {"compact, tray": partial(detector, rgb)}
+    if yolo:
+        session, tile = open_session(yolo.read_bytes(), "yolo", CPU, None), to_planes(rgb[:480, :640])
+        count = np.ceil((np.divide(rgb.shape[:2], (480, 640)) - 1) / 0.8 + 1).prod()
+        jobs["yolo, tray"] = lambda: [session.run(None, {"images": tile}) for _ in range(int(count))]
+    return jobs
+
+
+def command_jobs(rgb: Rgb, folder: Path) -> dict[str, Callable[[], object]]:
+    (folder / "frame.png").write_bytes(encode_image(rgb))
+    run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return {
+        f"microdet {words}": partial(run, [sys.executable, "-m", "microdet", *words.split()])
+        for words in ("--help", "detect frame.png")
+    }
+
+
+def medians_ms(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
@@ -65,10 +91,22 @@ def main(rounds: int = 15, yolo: Path | None = None) -> None:
             started = time.perf_counter()
             job()
             times[name].append(time.perf_counter() - started)
-    medians = {name: 1000 * statistics.median(values) for name, values in times.items()}
+    return {name: 1000 * statistics.median(values) for name, values in times.items()}
+
+
+def main(rounds: int = 15, yolo: Path | None = None) -> None:
+    rgb = scene(5, 20)
+    planes = to_planes(rgb)
+    peers = {"torchvision": torchvision_network(planes)} | ({"yolo": yolo.read_bytes()} if yolo else {})
+    jobs = stages("resnet50", rgb) | stages("compact", rgb)
+    for name, network in peers.items():
+        jobs[name] = partial(open_session(network, name, CPU, None).run, None, {"images": planes})
+    medians = medians_ms(jobs, rounds)
+    with tempfile.TemporaryDirectory() as folder:
+        medians |= medians_ms(tray_jobs(yolo) | command_jobs(rgb, Path(folder)), 3)
     for name, median in medians.items():
         print(f"{name:32}{median:8.1f} ms")
-    for ours, peer in (("resnet50", "torchvision"), ("compact", "yolo")):
+    for ours, peer in (("resnet50", "torchvision"), ("compact", "yolo"), ("compact, tray", "yolo, tray")):
         if peer in medians:
             print(f"{ours} runs at {medians[peer] / medians[ours]:.2f} times the speed of {peer}")
 

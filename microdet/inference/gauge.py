@@ -17,7 +17,7 @@ _MAX_PASSES = 5
 _SETTLED_PITCHES = 0.5
 _BATCH = 128
 _LARGE_PX = 140
-"""A longer part is read in its three mirror images too. Their errors partly cancel, and a frame holds few such parts."""
+"""A longer part is also read in its three mirror images, whose errors partly cancel. A frame holds few of them."""
 _MIRRORS = ((-1, -1), (1, -1), (-1, 1))
 _SIGMA_FACTOR = 1.5
 """From the network's spreads to a sigma that holds 95% of the centre's errors within twice itself."""
