@@ -58,7 +58,7 @@ def main(model: str, scenes: Annotated[int, typer.Argument()] = 100, kind: Kind 
         for scene in unseen_scenes(zoom, scenes, kind):
             found = detector.find(scene.rgb, min_score=MIN_SCORE)
             images.append((scene.labels, found))
-            reported = detector.find(scene.rgb)
+            reported = found.above(detector.network.manifest.score_threshold)
             compare(
                 scene, detector.report(scene.rgb, reported, one_um_per_px, source=None, zoom=None).parts, log
             )

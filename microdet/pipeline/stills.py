@@ -78,9 +78,8 @@ class Detector:
         whole = ~geometry.is_cut(found.rects, (rgb.shape[1], rgb.shape[0]))
         trust = np.where(found.oriented & whole & ~found.measured, _TRUST_UNMEASURED, 1)
         # An empty field with dark corners can pass for one huge part.
-        trust[
-            found.oriented & (found.lengths_px > _HUGE_SHARE * max(rgb.shape)) & (found.presence < 0.95)
-        ] = 0
+        huge = found.oriented & (found.lengths_px > _HUGE_SHARE * max(rgb.shape))
+        trust[huge & ~(found.measured & (found.presence > 0.95))] = 0
         found = replace(found, presence=trust * found.presence)
         found = found.above(min_score or self.network.manifest.score_threshold)
         return found[distinct(found)]  # Two rough rects may have settled on one part.

@@ -32,7 +32,7 @@ class Eyepiece:
         width, height = SIZE_WH
         grain = self._rng.standard_normal(2 * width * height * 3, np.float32)
         self._noise = (grain * _NOISE + _NOISE_BIAS).round().clip(0, 255).astype(np.uint8)
-        self._sprite = lru_cache(128)(_sprite)
+        self._sprite = lru_cache(64)(_sprite)
         self._painted: tuple[Moment, Rgb] | None = None
         self._clean: tuple[tuple[Moment, float], Rgb] | None = None
         self._lens: Canvas | None = None
