@@ -51,10 +51,9 @@ def search(
         return search(network, rgb, None, min_score)
     levels = [(finest, scale)]
     if len(small := sure.boxes[sure.lengths_px * scale < _SMALL_PX]):
-        margin = 2 * _SMALL_PX / scale
-        region = np.concatenate([small[:, :2].min(axis=0) - margin, small[:, 2:].max(axis=0) + margin])
-        region = region.clip(0, [width, height] * 2).astype(int)
-        levels.insert(0, (_scan(network, rgb, region, 2 * scale, min_score), 2 * scale))
+        regions = _regions_round(small, math.ceil(2 * _SMALL_PX / scale), (width, height))
+        closer = [_scan(network, rgb, region, 2 * scale, min_score) for region in regions]
+        levels.insert(0, (Detections.joined(closer), 2 * scale))
     while max(width, height) * scale > _KEPT_LENGTHS_PX[1]:
         scale /= LEVEL_STEP
         levels.append((_scan(network, rgb, whole, scale, min_score), scale))
@@ -72,6 +71,16 @@ def search(
         )
     found = Detections.joined(kept)
     return found[distinct(found)]
+
+
+def _regions_round(boxes: Floats, margin_px: int, size_wh: tuple[int, int]) -> np.ndarray:
+    """A box round each cluster of `boxes`, with at least the margin to spare."""
+    width, height = size_wh
+    cells = np.zeros((height // margin_px + 1, width // margin_px + 1), np.uint8)
+    for left, top, right, bottom in (boxes // margin_px).astype(int):
+        cells[max(top - 1, 0) : bottom + 2, max(left - 1, 0) : right + 2] = 1
+    corners, sides = np.hsplit(cv2.connectedComponentsWithStats(cells)[2][1:, :4] * margin_px, 2)
+    return np.hstack([corners, np.minimum(corners + sides, size_wh)])
 
 
 def _scan(network: Network, rgb: Rgb, region: np.ndarray, scale: float, min_score: float) -> Detections:
