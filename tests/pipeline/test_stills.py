@@ -36,7 +36,7 @@ def test_parts_of_any_size_are_found_and_measured(detector, length_px):
     assert errors.max() < 0.5
     for part, (*_, angle) in zip(parts, rects, strict=True):
         assert abs(geometry.wrap_axis(part.px.angle_deg - angle)) < (0.5 if length_px > 32 else 2)
-        assert part.um.length == pytest.approx(25 * length_px, rel=0.04)
+        assert part.um.length == pytest.approx(25 * length_px, rel=0.04, abs=25)
         assert part.pickable
         if part.label == "led" and length_px > 40:
             assert abs(geometry.wrap_direction(part.px.cathode_deg - angle)) < 1

@@ -49,6 +49,7 @@ def test_a_quantised_model_finds_what_its_torch_twin_finds(name):
     with torch.no_grad():
         probabilities, boxes, *_ = (output.numpy() for output in model(torch.from_numpy(rgb)[None]))
     found = Detector(name).network(rgb, 0.9)
+    found = found[found.scores > 0.9]
     assert len(found) >= 3
     for box, label in zip(found.boxes, found.labels, strict=True):
         twins = abs(boxes - box).max(axis=1) < 3

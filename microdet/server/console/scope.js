@@ -60,7 +60,7 @@ function decode({ jpeg }) {
 
 /** The picture and its result change together, so outlines never lie on another frame. */
 function show(preview, image) {
-  scope.preview = preview;
+  scope.preview = image && isStale() ? null : preview;
   if (image) viewport.show(image, (picture = preview.picture).size_wh);
   changed();
 }
@@ -71,7 +71,7 @@ async function showNext() {
   const arrivedAt = Date.now(), image = preview.picture && await decode(preview.picture);
   if (asked !== turn || held) return image?.close();
   if (image) exposedAt = arrivedAt - preview.age_ms;
-  show(image && isStale() ? null : preview, image);
+  show(preview, image);
 }
 
 const isStale = () => !held && Date.now() - exposedAt > STALE_MS;
