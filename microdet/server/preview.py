@@ -4,6 +4,7 @@ import asyncio
 import base64
 import time
 from collections import deque
+from contextlib import suppress
 from functools import lru_cache
 
 import cv2
@@ -22,7 +23,7 @@ from microdet.server.cell import Cell
 MAX_SIDE_PX = 2048
 GRID_POINTS = 17
 _JPEG_QUALITY = 82
-_MOVING_PERIOD_S, _STILL_PERIOD_S = 0.1, 0.25
+_MOVING_PERIOD_S, _STILL_PERIOD_S = 0.1, 0.8
 _MAX_CORE_SHARE = 0.08
 _PATIENCE_S = 1.0
 
@@ -71,7 +72,8 @@ class Previewer:
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
         self._making: asyncio.Task[str] | None = None
-        self._due = self._still_since = 0.0
+        self._due, self._resting_until = 0.0, 0.0
+        self._shown: tuple[float, Setup] | None = None
         self._counts: deque[tuple[float, int]] = deque()
 
     async def next_json(self) -> str:
@@ -82,6 +84,7 @@ class Previewer:
     async def _make(self) -> str:
         with self._cell.attended():
             await asyncio.sleep(self._due - time.monotonic())
+            await self._rest()
             glimpse, result, latency_ms = await self._next_sight()
         preview = Preview(picture=None, result=result, latency_ms=latency_ms, results_per_s=self._rate())
         began, cost_s = time.monotonic(), 0.0
@@ -89,10 +92,17 @@ class Previewer:
             mapping = _mapping(glimpse.setup, frame.sensor) if result and result.coordinates else None
             preview.picture, cost_s = await asyncio.to_thread(_costed_picture, frame.rgb, mapping)
             preview.age_ms = _age_ms(frame)
-        still_since = glimpse.still_since if glimpse else 0
-        period_s = _STILL_PERIOD_S if still_since == self._still_since else _MOVING_PERIOD_S
-        self._due, self._still_since = began + max(period_s, cost_s / _MAX_CORE_SHARE), still_since
+        self._due = began + max(_MOVING_PERIOD_S, cost_s / _MAX_CORE_SHARE)
+        self._resting_until = began + _STILL_PERIOD_S
+        final = result and "picture_changed" not in result.flags
+        self._shown = (glimpse.still_since, glimpse.setup) if glimpse and final else None
         return preview.model_dump_json()
+
+    async def _rest(self) -> None:
+        """While the next picture would be the same as the last."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._resting_until - time.monotonic()):
+                await self._cell.frames.first(lambda new: (new.still_since, new.setup) != self._shown)
 
     async def _next_sight(self) -> tuple[Glimpse | None, Result | None, float | None]:
         """The next result. If that is slow to come, as after a zoom change, the newest frame."""
