@@ -57,9 +57,15 @@ def to_rgb(pixels: NDArray, bits: int | None = None) -> Rgb:
     _check_size(planes.shape[1], planes.shape[0], "the array")
     planes = np.ascontiguousarray(planes[..., :3] if planes.shape[2] >= 3 else planes[..., 0])
     if planes.itemsize == 2:
-        bits = bits or max(8, (int(planes.max()).bit_length() + 1) // 2 * 2)
-        planes = cv2.convertScaleAbs(planes.astype(np.uint16, copy=False), alpha=255 / (2**bits - 1))
+        planes = planes.astype(np.uint16, copy=False)
+        planes = cv2.convertScaleAbs(planes, alpha=255 / (2 ** (bits or _depth(planes)) - 1))
     return np.asarray(cv2.cvtColor(planes, cv2.COLOR_GRAY2RGB) if planes.ndim == 2 else planes, np.uint8)
+
+
+def _depth(planes: NDArray) -> int:
+    """A hot pixel or a glint, far above all else, must not turn the picture black."""
+    peak, broad = int(planes.max()), int(cv2.erode(planes, np.ones((3, 3), np.uint8)).max())
+    return max(8, ((broad if peak > 4 * broad > 0 else peak).bit_length() + 1) // 2 * 2)
 
 
 def encode_image(rgb: Rgb, suffix: str = ".png") -> bytes:

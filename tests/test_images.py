@@ -29,6 +29,13 @@ def test_deep_images_equal_their_8_bit_twins(suffix, bits, channels):
     assert np.array_equal(decoded, expected)
 
 
+def test_a_hot_pixel_does_not_set_the_depth():
+    deep = np.full((20, 30), 3000, np.uint16)
+    deep[5, 7] = 65535
+    rgb = decode_image(cv2.imencode(".png", deep)[1].tobytes(), "x")
+    assert (rgb[0, 0, 0], rgb[5, 7, 0]) == (187, 255)
+
+
 @pytest.mark.parametrize("mode", ["L", "LA", "RGBA", "P", "CMYK", "1"])
 def test_other_modes_become_rgb(mode):
     file, image = io.BytesIO(), Image.fromarray(RGB).convert(mode)

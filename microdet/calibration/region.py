@@ -6,7 +6,7 @@ from microdet.errors import CalibrationError
 from microdet.geometry import Floats
 from microdet.sensor import Sensor
 
-_AFRESH = "(in a new file, or after DELETE /v1/calibration)"
+_AFRESH = "(in a new file; on a service, Start afresh or DELETE /v1/calibration)"
 
 
 def differences(sensor: Sensor, calibrated: Sensor) -> dict[str, str]:

@@ -29,6 +29,7 @@ app.add_typer(workspace.app, name="workspace")
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("microdet").setLevel(logging.INFO)
     try:

@@ -104,7 +104,7 @@ def _printable(text: str) -> str:
 
 def _free_path(folder: Path, stem: str, taken: set[Path]) -> Path:
     """A picture replaces only an earlier run's: never an input, nor the picture of an input with the same name."""
-    stem = stem.encode(errors="replace")[:200].decode(errors="ignore")
+    stem = os.fsdecode(os.fsencode(stem)[:200].decode(errors="ignore").encode())
     endings = chain([""], (f"-{number}" for number in count(2)))
     path = next(
         path for ending in endings if (path := (folder / f"{stem}{ending}.parts.png").resolve()) not in taken

@@ -47,6 +47,9 @@ class Setup:
     def mapping(self, sensor: Sensor) -> Mapping | None:
         if self.fault:
             raise CalibrationError(self.fault)
+        # A folder or a video names no camera, so it would pass for any.
+        if self.calibration and self.calibration.sensor.camera == "sim" != sensor.camera:
+            raise CalibrationError("the calibration was made on the simulator: start afresh for this camera")
         return self.calibration.mapping(self.zoom, sensor, self.stage_um) if self.calibration else None
 
     @property

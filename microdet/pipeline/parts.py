@@ -18,7 +18,7 @@ MAX_PARTS = 10_000
 _TOUCHING = 0.04
 """In part lengths: a smaller gap is contact, and a deeper overlap is one part on another."""
 _SURE_SCORE = 0.6
-_MIN_POLARITY_LOG_ODDS = 3.0
+_MIN_POLARITY_LOG_ODDS, _MIN_MARK_LOG_ODDS = 3.0, 0.3
 
 
 class PickRules(BaseModel):
@@ -72,7 +72,9 @@ def describe(
         flags["size_mismatch"] = (whole & ~fits_a_package(rects[:, 2], rules.packages)) | (not scale_holds)
         result_flags += [] if scale_holds else ["size_mismatch"]
     odds = found.polarity + found.mark
-    told = (abs(odds) > _MIN_POLARITY_LOG_ODDS) & ~np.isin(found.faces, ("down", "side"))
+    # The detector alone can take a shadowed end for a mark, so the gauge must see one too.
+    seen = found.mark * np.sign(odds) > _MIN_MARK_LOG_ODDS
+    told = seen & (abs(odds) > _MIN_POLARITY_LOG_ODDS) & ~np.isin(found.faces, ("down", "side"))
     to_cathode = np.where(told, np.where(odds > 0, 0, 180), np.nan)
     pixels = _poses(centres, found.rects, found.measured, to_cathode)
     microns: list[MicronPose | None] = [None] * len(found)

@@ -33,10 +33,14 @@ def _inert(cell: object) -> object:
 def terminal_table(result: Result) -> Table:
     unit = "µm" if result.coordinates else "px"
     title = Text(f"{result.source}: {len(result.parts or [])} parts, in {unit} and degrees")
-    table = Table("id", "label", "score", "face", title=title, title_justify="left", box=None, pad_edge=False)
+    table = Table(
+        "id", "label", "score", "face", title=title, title_justify="left", box=None, padding=(0, 1, 0, 0)
+    )
     for name in Pose.model_fields:
         table.add_column(name.removesuffix("_deg"), justify="right")
-    table.add_column("pickable")
+    for column in table.columns:
+        column.no_wrap = True
+    table.add_column("pickable", overflow="fold")
     for part in result.parts or []:
         pose = part.um or part.px
         numbers = (

@@ -89,7 +89,7 @@ class Cell:
             except CalibrationError as error:
                 if not uncalibrated:
                     raise CalibrationError(
-                        f'{error}; or send "uncalibrated": true to do that here'
+                        f'{error}; or calibrate it in the console, or over REST after sending "uncalibrated": true'
                     ) from error
         if self.microscope:
             self.microscope.set_zoom(zoom)

@@ -82,6 +82,7 @@ def test_without_a_pose_only_the_centre_of_the_box_is_given():
     "columns",
     [
         {"mark": 1.0},
+        {"mark": 0.0, "polarity": 6.0},
         {"mark": 6.0, "polarity": -6.0},
         {"mark": 9.0, "polarity": np.nan},
         {"mark": 9.0, "faces": "down"},

@@ -10,8 +10,9 @@ import pytest
 from microdet.calibration.levels import set_scale
 from microdet.calibration.store import earlier_versions, load_calibration, save_calibration
 from microdet.client import ServiceError
-from microdet.images import decode_image
+from microdet.images import decode_image, encode_image
 from microdet.sensor import Sensor
+from microdet.simulation.microscope import Build
 
 from .launch import CROOKED, paired, serving
 
@@ -119,3 +120,13 @@ def test_the_service_follows_its_file(tmp_path):
         service.request("DELETE", "/v1/calibration")
         assert service.parts().coordinates is None
         assert (file.exists(), earlier_versions(file)[-1].read_text()) == (False, "{")
+
+
+def test_the_simulators_calibration_serves_no_other_pictures(tmp_path):
+    save_calibration(tmp_path / "calibration.json", Build().exact_calibration())
+    (tmp_path / "tray.png").write_bytes(encode_image(np.full((1024, 1280, 3), 150, np.uint8)))
+    with (
+        serving("--camera", tmp_path / "tray.png", "--workspace", tmp_path, "--zoom", "1x") as service,
+        pytest.raises(ServiceError, match="made on the simulator"),
+    ):
+        service.parts()

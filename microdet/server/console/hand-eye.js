@@ -15,12 +15,12 @@ const HELP = {
   moving_camera: "Move the camera over one part, and enter the camera's position.",
 };
 const SIMULATED_SPAN_UM_AT_1X = 2400;
-let points = [];
+let points = [], laying = false;
 
 async function refreshPoints() {
   points = await api("GET", POINTS);
   setText($("point-tally"), counted(points.length, "point"));
-  $("fit-hand-eye").disabled = points.length < 3;
+  $("fit-hand-eye").disabled = points.length < 3 || laying;
   $("drop-points").disabled = !points.length;
   scope.redraw();
 }
@@ -28,6 +28,18 @@ async function refreshPoints() {
 async function record(position_um, part_id) {
   await api("POST", POINTS, { position_um, part_id });
   await refreshPoints();
+}
+
+async function layPoints() {
+  const { zoom } = await api("GET", "v1/sim/truth");
+  for (let index = 0; index < 9; index++) {
+    const position_um = [index % 3 - 1, Math.floor(index / 3) - 1].map((step) => step * SIMULATED_SPAN_UM_AT_1X / zoom);
+    await api("POST", "v1/sim/scatter", { count: 0 });
+    await api("POST", "v1/sim/load", {});
+    await api("POST", "v1/sim/place", { position_um, angle_deg: index * 40 });
+    const { parts } = await api("GET", "v1/parts?settle=true&pickable=true&order=pick");
+    if (parts.length) await record(position_um, parts[0].id);
+  }
 }
 
 function showHelp() {
@@ -40,16 +52,12 @@ on($("point-form"), "submit", async () => {
   $("point-form").reset();
   $("point-x").focus();
 });
-on($("lay-points"), "click", async () => {
-  const { zoom } = await api("GET", "v1/sim/truth");
-  for (let index = 0; index < 9; index++) {
-    const position_um = [index % 3 - 1, Math.floor(index / 3) - 1].map((step) => step * SIMULATED_SPAN_UM_AT_1X / zoom);
-    await api("POST", "v1/sim/scatter", { count: 0 });
-    await api("POST", "v1/sim/load", {});
-    await api("POST", "v1/sim/place", { position_um, angle_deg: index * 40 });
-    const { parts } = await api("GET", "v1/parts?settle=true&pickable=true&order=pick");
-    if (parts.length) await record(position_um, parts[0].id);
-  }
+on($("lay-points"), "click", () => {
+  laying = true;
+  return layPoints().finally(() => {
+    laying = false;
+    return refreshPoints();
+  });
 });
 on($("drop-points"), "click", () => api("DELETE", POINTS).then(refreshPoints));
 on($("fit-hand-eye"), "click", async () => {
@@ -62,6 +70,12 @@ on($("fit-hand-eye"), "click", async () => {
   await Promise.all([refreshPoints(), refreshLevels()]);
   if (fit.unaligned.length) tell(`Saved. Measure the centre shift of ${fit.unaligned.join(", ")} next.`, "warn");
   else tell("Saved the hand-eye calibration.");
+});
+on($("discard-calibration"), "click", async () => {
+  if (!confirm("Drop every zoom and the hand-eye calibration? The controller gets no microns until they are made again.")) return;
+  await api("DELETE", "v1/calibration");
+  for (const facts of ["fit-facts", "hand-eye-facts"]) setFacts($(facts), {});
+  await Promise.all([refreshPoints(), refreshLevels()]);
 });
 scope.onChange(() => setText($("add-point"), scope.chosen ? `Record part ${scope.chosenId}` : "Record"));
 $("mount").onchange = showHelp;

@@ -1,5 +1,4 @@
 // Which zooms are calibrated, and how well.
-import { on } from "./actions.js";
 import { api, poll } from "./api.js";
 import { $, fixed, setRows, setText } from "./dom.js";
 import { isSimulator, refreshStatus, status } from "./status.js";
@@ -32,9 +31,3 @@ async function showLevels() {
 
 export const refreshLevels = () => refreshStatus().then(showLevels);
 export const watchLevels = () => poll(() => status && view() === "calibrate", showLevels, 1500);
-
-on($("discard-calibration"), "click", async () => {
-  if (!confirm("Drop every zoom and the hand-eye calibration? The controller gets no microns until they are made again.")) return;
-  await api("DELETE", "v1/calibration");
-  await refreshLevels();
-});
