@@ -93,6 +93,11 @@ def test_the_guides_lead_from_pixels_to_the_manipulators_microns(browser, guarde
     guarded.set_zoom("1x")
     guarded.sim("scatter", count=8, seed=1)
     assert np.median([error_um for *_, error_um in paired(guarded.parts(settle=True), guarded.truth())]) < 10
+    with console(browser, guarded, "calibrate", refusals=[404]) as page:
+        sign_in(page, TOKEN)
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.click("#discard-calibration")
+        expect(page.locator("#alarms")).to_contain_text("Not calibrated")
 
 
 def test_a_draft_is_refused_once_another_or_a_new_calibration_is_made(guarded):
