@@ -8,6 +8,7 @@ It takes about four hours of one core. Several copies may run at once on one fol
 import json
 import logging
 import statistics
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,6 @@ from filelock import FileLock, Timeout
 from microdet.datasets.labels import Dataset, Sample
 from microdet.files import write_atomic
 from microdet.images import encode_image
-from microdet.inference.manifest import MANIFEST_FILE
 from microdet.inference.network import Network
 from microdet.inference.search import search
 from microdet.simulation.chips import CLASSES
@@ -27,14 +27,14 @@ from microdet.simulation.scenes import ZOOMS_UM_PER_PX, unseen_scenes
 from microdet.training.augment import AugmentedCrops
 from microdet.training.crops import Batches
 from microdet.training.evaluate import MIN_SCORE, precision_table, readable
-from microdet.training.loop import CHECKPOINT_FILE, Budget
+from microdet.training.loop import Budget
 from microdet.training.techniques import ALL_TECHNIQUES, Techniques
 from microdet.training.train import train
 from microdet.training.weights import load_detector
 
-STEPS = {"resnet50": 1500, "compact": 1500}
+STEPS = {"resnet50": 1500, "compact": 1200}
 IMAGES_PER_ZOOM = 500
-FIGURES = ("AP50", "AP", "AP small", "AP50 low zoom", "Positives for each small box", "Minutes")
+FIGURES = ("AP50", "AP", "AP small", "AP50 low zoom", "Positives", "Search, ms", "Step, ms")
 
 
 class Row(NamedTuple):
@@ -63,27 +63,32 @@ ROWS = (
 
 
 def simulated_set(folder: Path, per_zoom: int) -> Dataset:
-    """Split 8:1:1. The labels are drawn again each time, and the pictures written once."""
-    splits: dict[str, list[Sample]] = {"train": [], "val": [], "test": []}
+    """Split 8:1:1. Nothing is chosen on the validation tenth, so it is left out."""
+    splits: dict[str, list[Sample]] = {"train": [], "test": []}
     folder.mkdir(parents=True, exist_ok=True)
     for zoom in ZOOMS_UM_PER_PX:
         for index, scene in enumerate(unseen_scenes(zoom, per_zoom)):
             if not (path := folder / f"{zoom}-{index}.png").exists():
                 write_atomic(path, encode_image(scene.rgb))
-            split = {8: "val", 9: "test"}.get(index % 10, "train")
-            splits[split].append(Sample(path, scene.rgb.shape[1::-1], scene.labels))
+            if index % 10 != 8:
+                split = "test" if index % 10 == 9 else "train"
+                splits[split].append(Sample(path, scene.rgb.shape[1::-1], scene.labels))
     return Dataset(CLASSES, splits, [])
 
 
 def score(folder: Path, data: Dataset) -> dict[str, float]:
     """Of the detector's own boxes: the gauge would hide what the box loss does."""
-    network, samples = Network(folder), data.splits["test"]
-    images = [(one.labels, search(network, rgb, min_score=MIN_SCORE)) for one, rgb in readable(samples)]
+    network, samples, images, seconds = Network(folder, threads=1), data.splits["test"], [], []
+    for one, rgb in readable(samples):
+        started = time.process_time()
+        images.append((one.labels, search(network, rgb, min_score=MIN_SCORE)))
+        seconds.append(time.process_time() - started)
     low = [image for image, one in zip(images, samples, strict=True) if one.path.name.startswith("low")]
     every, small = (precision_table(images, CLASSES, small)[0] for small in (False, True))
     tables = every[0], every, small, precision_table(low, CLASSES)[0][0]
     figures = [100 * table[table >= 0].mean() for table in tables]
-    figures += [small_box_positives(folder, data), network.manifest.training["minutes"]]
+    figures += [small_box_positives(folder, data), 1000 * statistics.median(seconds)]
+    figures.append(json.loads((folder / "step-ms.json").read_bytes()))
     return dict(zip(FIGURES, map(float, figures), strict=True))
 
 
@@ -108,10 +113,17 @@ def runs(out: Path, row: Row) -> Iterator[tuple[Path, Techniques]]:
 def complete(folder: Path, row: Row, techniques: Techniques, data: Dataset, share: float) -> None:
     if (folder / "scores.json").exists():
         return
-    if (folder / CHECKPOINT_FILE).exists() or not (folder / MANIFEST_FILE).exists():
+    if not (folder / "step-ms.json").exists():
         logging.warning("Training %s", folder.name)
-        budget = Budget(steps=round(share * STEPS[row.variant]))
-        train(data, folder, budget, f"imagenet:{row.variant}", row.settings, techniques=techniques)
+        budget, ticks = Budget(steps=round(share * STEPS[row.variant])), [time.process_time()]
+
+        def tick(*_: object) -> bool:
+            ticks.append(time.process_time())
+            return False
+
+        start = f"imagenet:{row.variant}"
+        train(data, folder, budget, start, row.settings, watch=tick, techniques=techniques)
+        write_atomic(folder / "step-ms.json", json.dumps(1000 * np.median(np.diff(ticks))).encode())
     write_atomic(folder / "scores.json", json.dumps(score(folder, data)).encode())
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import timm
 import torch
 from timm.layers import BatchNormAct2d
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 _TIMM_NAMES = {
@@ -38,7 +38,19 @@ class Backbone(nn.Module):
             for module in list(self.modules()):
                 if isinstance(module, BatchNormAct2d):
                     _tame(module)
+                elif isinstance(module, nn.Conv2d) and module.groups > 1 and module.stride != (1, 1):
+                    module.__class__ = _FloatConv
             self.widths = (32, 64, 96, 128)
+
+
+class _FloatConv(nn.Conv2d):
+    """On a CPU, the gradient of a strided depthwise filter is fifty times slower in bfloat16."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled("cpu"):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
 
 
 @torch.no_grad()

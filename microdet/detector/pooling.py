@@ -15,16 +15,19 @@ def pool(features: Tensor, rois: Tensor, stride: int) -> Tensor:
     vectors = features.permute(0, 2, 3, 1).reshape(-1, channels)
     columns, column_weights = _neighbours(rois[:, 1:2] / stride, rois[:, 3:4] / stride, width)
     rows, row_weights = _neighbours(rois[:, 2:3] / stride, rois[:, 4:5] / stride, height)
-    starts = (rois[:, :1, None].long() * height + rows) * width
-    cells = (starts[:, :, None, :, None] + columns[:, None, :, None, :]).flatten()
-    weights = (row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]).reshape(-1, 4, 1)
-    taps = vectors.index_select(0, cells).view(-1, 4, channels)
-    return (taps * weights.to(taps.dtype)).sum(dim=1).view(-1, BINS, BINS, channels)
+    starts = [(rois[:, :1].long() * height + row) * width for row in rows]
+    taps = [
+        vectors.index_select(0, (start[:, :, None] + column[:, None]).flatten())
+        * (row_weight[:, :, None] * column_weight[:, None]).reshape(-1, 1).to(vectors.dtype)
+        for start, row_weight in zip(starts, row_weights, strict=True)
+        for column, column_weight in zip(columns, column_weights, strict=True)
+    ]
+    return sum(taps[1:], taps[0]).view(-1, BINS, BINS, channels)
 
 
-def _neighbours(start: Tensor, end: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """Along one axis, the two cells round each bin's centre and their weights: (R, BINS, 2) each."""
+def _neighbours(start: Tensor, end: Tensor, size: int) -> tuple[list[Tensor], list[Tensor]]:
+    """Along one axis, the two cells round each bin's centre and their weights, each (R, BINS)."""
     centres = start + (end - start) * (torch.arange(BINS, device=start.device) + 0.5) / BINS - 0.5
     before = centres.floor()
-    cells = torch.stack([before, before + 1], dim=2).long().clamp(min=0).clamp(max=size - 1)
-    return cells, torch.stack([1 + before - centres, centres - before], dim=2)
+    cells = [cell.long().clamp(min=0).clamp(max=size - 1) for cell in (before, before + 1)]
+    return cells, [1 + before - centres, centres - before]

@@ -17,6 +17,8 @@ SHIPPED_FOLDER = (_PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.paren
 
 LARGEST_PX, LEVEL_STEP = 100, 3
 """The network knows parts up to this length. Larger ones are found on copies, each this many times smaller."""
+KEPT_LENGTHS_PX = (24, 1.35 * LARGEST_PX)
+"""What one such level answers for, so that neighbours overlap. The finest also answers for shorter parts."""
 
 
 class _Strict(BaseModel):

@@ -12,12 +12,10 @@ from microdet.geometry import Floats
 from microdet.images import Rgb
 from microdet.inference.detections import Detections
 from microdet.inference.duplicates import distinct
-from microdet.inference.manifest import LARGEST_PX, LEVEL_STEP
+from microdet.inference.manifest import KEPT_LENGTHS_PX, LEVEL_STEP
 from microdet.inference.network import Network
 
 _TILE_PX = 1280
-_KEPT_LENGTHS_PX = (24, 1.35 * LARGEST_PX)
-"""What one level answers for. Neighbouring levels overlap, and the finest goes down to `_SHORTEST_PX`."""
 _SHORTEST_PX = 11
 _SMALL_PX = 22
 """Parts shorter than this get a closer look."""
@@ -54,7 +52,7 @@ def search(
         regions = _regions_round(small, math.ceil(2 * _SMALL_PX / scale), (width, height))
         closer = [_scan(network, rgb, region, 2 * scale, min_score) for region in regions]
         levels.insert(0, (Detections.joined(closer), 2 * scale))
-    while max(width, height) * scale > _KEPT_LENGTHS_PX[1]:
+    while max(width, height) * scale > KEPT_LENGTHS_PX[1]:
         scale /= LEVEL_STEP
         levels.append((_scan(network, rgb, whole, scale, min_score), scale))
     kept = []
@@ -64,10 +62,10 @@ def search(
             if index == 0
             else _SMALL_PX
             if scale >= native
-            else _KEPT_LENGTHS_PX[0]
+            else KEPT_LENGTHS_PX[0]
         )
         kept.append(
-            found[(found.lengths_px * scale >= shortest) & (found.lengths_px * scale < _KEPT_LENGTHS_PX[1])]
+            found[(found.lengths_px * scale >= shortest) & (found.lengths_px * scale < KEPT_LENGTHS_PX[1])]
         )
     found = Detections.joined(kept)
     return found[distinct(found)]
@@ -113,7 +111,7 @@ def _resized(rgb: Rgb, size_wh: tuple[int, int]) -> Rgb:
 
 def _tiles(size: int) -> Iterator[tuple[slice, tuple[float, float]]]:
     """Along one axis: each tile, and the span of the centres that it answers for."""
-    reach = math.ceil(_KEPT_LENGTHS_PX[1] * 0.6)
+    reach = math.ceil(KEPT_LENGTHS_PX[1] * 0.6)
     seams = np.linspace(0, size, math.ceil(size / _TILE_PX) + 1).astype(int).tolist()
     for start, end in pairwise(seams):
         own = (start - _SEAM_PX if start else -math.inf, end + _SEAM_PX if end < size else math.inf)

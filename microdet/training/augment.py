@@ -5,22 +5,19 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-import torch
 from numpy.random import Generator
-from torchvision.transforms import v2
 
 from microdet import geometry
 from microdet.datasets.labels import IGNORE, Labels, Sample
 from microdet.errors import DatasetError, ImageError
 from microdet.geometry import Floats
 from microdet.images import Rgb, read_image
-from microdet.inference.manifest import LARGEST_PX, LEVEL_STEP
+from microdet.inference.manifest import KEPT_LENGTHS_PX, LEVEL_STEP
 from microdet.simulation.paint import log_uniform, pick
 from microdet.simulation.scenes import MIN_VISIBLE
 from microdet.training.crops import lengths_px
 
 _CACHE_BYTES = 2**30
-_JITTER = v2.ColorJitter(brightness=0.25, contrast=0.25, saturation=0.3, hue=0.03)
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +33,7 @@ class AugmentedCrops:
 
     def __call__(self, rng: Generator, side: int) -> tuple[Rgb, Labels]:
         sample, rgb = self._draw(rng)
-        centre, zoom = self._aim(rng, sample, side)
+        level, centre, zoom = self._aim(rng, sample, side)
         # Turning an upright box inflates it, so only oriented labels turn freely.
         angle = 90 * int(rng.integers(4)) if np.isnan(sample.labels.rects).any() else rng.uniform(0, 360)
         linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))] if self._augment else [0, 90])
@@ -47,10 +44,12 @@ class AugmentedCrops:
         warp = np.column_stack(
             [linear, geometry.to_opencv(affine[:, 2] + linear @ geometry.from_opencv([0, 0]))]
         )
-        crop = cv2.warpAffine(rgb, warp, (side, side), borderValue=cv2.mean(rgb[::8, ::8]))
+        mean = cv2.mean(rgb[::8, ::8])
+        crop = cv2.warpAffine(rgb, warp, (side, side), borderValue=mean)
         if self._augment:
-            crop = _JITTER(torch.from_numpy(crop).permute(2, 0, 1)).permute(1, 2, 0).numpy()
-        return np.asarray(crop, np.uint8), transform_labels(sample.labels, affine, side)
+            crop = cv2.transform(crop, _colour_jitter(rng, np.mean(mean[:3])))
+        labels = _answered_for(sample.labels, zoom, coarse=level < 1)
+        return np.asarray(crop, np.uint8), transform_labels(labels, affine, side)
 
     def _draw(self, rng: Generator) -> tuple[Sample, Rgb]:
         while self._usable:
@@ -62,20 +61,18 @@ class AugmentedCrops:
                 self._usable.remove(index)
         raise DatasetError("none of the training images can be read any longer")
 
-    def _aim(self, rng: Generator, sample: Sample, side: int) -> tuple[Floats, float]:
-        """Mostly near a part of a random class, on the pyramid level that will find it; else anywhere."""
-        centre, zoom = rng.random(2) * sample.size_wh, self._scale
+    def _aim(self, rng: Generator, sample: Sample, side: int) -> tuple[float, Floats, float]:
+        """A level of the search, a centre and a zoom: mostly near a part of a random class, else anywhere."""
+        level, centre = pick(rng, (2, 1, 1, 1, 1, 1 / LEVEL_STEP)), rng.random(2) * sample.size_wh
         parts = sample.labels[sample.labels.classes != IGNORE]
         if len(parts) and rng.random() < 0.75:
             row = rng.choice(np.flatnonzero(parts.classes == rng.choice(np.unique(parts.classes))))
-            while lengths_px(parts)[row] * zoom > 1.2 * LARGEST_PX:
-                zoom /= LEVEL_STEP
-            centre = geometry.box_rects(parts.boxes)[row, :2] + rng.uniform(-0.4, 0.4, 2) * side / zoom
-        elif rng.random() < 0.2:
-            zoom /= LEVEL_STEP
-        zoom *= log_uniform(rng, 0.75, 1.33) if self._augment else 1
+            level = pick(rng, _levels_for(lengths_px(parts)[row] * self._scale))
+            shift_px = rng.uniform(-0.4, 0.4, 2) * side / (level * self._scale)
+            centre = geometry.box_rects(parts.boxes)[row, :2] + shift_px
+        zoom = level * self._scale * (log_uniform(rng, 0.75, 1.33) if self._augment else 1)
         reach = np.minimum(0.45 * side / zoom, np.divide(sample.size_wh, 2))
-        return np.clip(centre, reach, sample.size_wh - reach), zoom
+        return level, np.clip(centre, reach, sample.size_wh - reach), zoom
 
     def _image(self, index: int) -> Rgb:
         if (rgb := self._cache.get(index)) is None:
@@ -84,6 +81,32 @@ class AugmentedCrops:
                 self._cache[index] = rgb
                 self._cached_bytes += rgb.nbytes
         return rgb
+
+
+def _levels_for(length_px: float) -> tuple[float, ...]:
+    """The scales at which the search answers for such a part."""
+    shortest, longest = KEPT_LENGTHS_PX
+    levels = (float(LEVEL_STEP) ** -depth for depth in range(8))
+    return tuple(level for level in levels if shortest <= level * length_px <= longest) or (1, 2)
+
+
+def _answered_for(labels: Labels, zoom: float, coarse: bool) -> Labels:
+    """What the search leaves to another level is not taught on this one.
+
+    The network cannot tell the levels apart. Shrunken parts would teach it to take dust for them, and the
+    piece of a large part that fills a crop would teach it to report pieces.
+    """
+    lengths, (shortest, longest) = lengths_px(labels) * zoom, KEPT_LENGTHS_PX
+    classes = np.where(coarse & (lengths < 0.75 * shortest), IGNORE, labels.classes)
+    return replace(labels, classes=classes)[(classes == IGNORE) | (lengths < 1.2 * longest)]
+
+
+def _colour_jitter(rng: Generator, grey: np.floating) -> Floats:
+    """Brightness, contrast, saturation and hue as one 3x4 matrix; torchvision takes forty times as long."""
+    brightness, contrast, saturation = 1 + rng.uniform(-1, 1, 3) * (0.25, 0.25, 0.3)
+    turn = cv2.Rodrigues(np.full(3, rng.uniform(-0.19, 0.19) / 3**0.5))[0]
+    linear = contrast * (saturation * turn + (1 - saturation) / 3)
+    return brightness * np.column_stack([linear, np.full(3, (1 - contrast) * grey)])
 
 
 def _resized(rgb: Rgb, scale: float) -> Rgb:
