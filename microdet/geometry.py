@@ -11,17 +11,16 @@ Angles turn from +x towards +y, so the long axis points along (cos, sin):
 """
 
 from collections.abc import Callable
-from itertools import chain
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike, NDArray
 
-if TYPE_CHECKING:
-    from scipy.spatial import KDTree
-
 Floats = NDArray[np.floating]
+
+CUT_PX = 1
+"""A part that comes nearer to the frame's edge may go on beyond it."""
 
 _CORNER_SIGNS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 _END_STATIONS = np.array([[x, y] for x in (0.5, -0.5) for y in (12**-0.5, -(12**-0.5))])
@@ -55,8 +54,7 @@ def wrap_direction(angle_deg: ArrayLike) -> Floats:
 
 def unit(angle_deg: ArrayLike) -> Floats:
     """(..., 2) vectors of length one."""
-    angle = np.radians(angle_deg)
-    return np.stack([np.cos(angle), np.sin(angle)], axis=-1)
+    return np.exp(np.multiply(angle_deg, np.pi / 180 * 1j, dtype=complex))[..., None].view(float)
 
 
 def heading_deg(vectors: Floats) -> Floats:
@@ -86,16 +84,20 @@ def bounds(points: Floats) -> Floats:
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
 
 
-def is_cut(rects: Floats, size_wh: tuple[int, int], margin_px: float = 1) -> NDArray[np.bool_]:
-    """Whether each rect comes within the margin of the frame's edge."""
-    quads = corners(rects)
-    return np.asarray(np.any((quads < margin_px) | (quads > np.subtract(size_wh, margin_px)), axis=(1, 2)))
+def room_px(quads: Floats, size_wh: tuple[int, int]) -> Floats:
+    """From each outline to the frame's edge; negative where it reaches beyond."""
+    return np.minimum(quads, size_wh - quads).min(axis=(1, 2))
+
+
+def is_cut(rects: Floats, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
+    return room_px(corners(rects), size_wh) < CUT_PX
 
 
 def box_rects(boxes: Floats) -> Floats:
     """Upright boxes as rects at angle 0; such a rect's length may be less than its width."""
-    centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
-    return np.column_stack([centres, sizes, np.zeros(len(boxes))])
+    rects = np.zeros((len(boxes), 5))
+    rects[:, :2], rects[:, 2:4] = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    return rects
 
 
 def rects_from_corners(quads: Floats) -> Floats:
@@ -139,26 +141,17 @@ def gaps(first: Floats, second: Floats) -> Floats:
 
 def near_pairs(rects: Floats, reach: Floats | float = 0) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Ordered pairs of rows, sorted by the first, that include all whose gap is within the first's `reach`."""
-    radii = np.hypot(rects[:, 2], rects[:, 3]) / 2
-    reaches = radii + reach
-    near = _tree(rects).query_ball_point(rects[:, :2], reaches + radii.max(initial=0))
-    first = np.repeat(np.arange(len(rects)), [len(rows) for rows in near])
-    second = np.fromiter(chain.from_iterable(near), np.intp)
-    close = np.hypot(*(rects[first, :2] - rects[second, :2]).T) <= reaches[first] + radii[second]
-    return first[close & (first != second)], second[close & (first != second)]
+    boxes = bounds(corners(rects))
+    grown = boxes + np.reshape(reach, (-1, 1)) * [-1, -1, 1, 1]
+    first, second = shapely.STRtree(shapely.box(*boxes.T)).query(shapely.box(*grown.T))
+    return first[first != second], second[first != second]
 
 
 def clearances(rects: Floats) -> Floats:
     """Each rect's smallest gap to another; infinite for one that is alone."""
-    smallest = np.full(len(rects), np.inf)
-    if len(rects) > 1:
-        nearest_centre = _tree(rects).query(rects[:, :2], k=[2])[0][:, 0]
-        first, second = near_pairs(rects, np.maximum(nearest_centre - rects[:, 2:4].min(axis=1) / 2, 0))
-        np.minimum.at(smallest, first, gaps(rects[first], rects[second]))
+    smallest, reach, centres = np.full(len(rects), np.inf), np.zeros(len(rects)), shapely.points(rects[:, :2])
+    (rows, _), apart = shapely.STRtree(centres).query_nearest(centres, return_distance=True, exclusive=True)
+    reach[rows] = np.maximum(apart - rects[rows, 2:4].min(axis=1) / 2, 0)
+    first, second = near_pairs(rects, reach)
+    np.minimum.at(smallest, first, gaps(rects[first], rects[second]))
     return smallest
-
-
-def _tree(rects: Floats) -> "KDTree":
-    from scipy.spatial import KDTree  # Slow to import, and many users of this module never need it.
-
-    return KDTree(rects[:, :2])

@@ -23,7 +23,8 @@ def test_configuration_1():
     assert (settings.camera_settings.exposure_ms, settings.pick.packages) == (8, ("0201", "0402"))
 
 
-def test_manifest_1():
-    manifest = DetectorManifest.model_validate_json((STORED / "manifest-1.json").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_manifest(version):
+    manifest = DetectorManifest.model_validate_json((STORED / f"manifest-{version}.json").read_bytes())
     assert [part.name for part in manifest.classes if part.polar] == ["led"]
     assert Architecture().changed(manifest.architecture).strides == [8, 16, 32]

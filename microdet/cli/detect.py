@@ -36,7 +36,7 @@ def detect(
     package: Annotated[
         list[str] | None, typer.Option(help="A package in use, such as 0402. Other sizes are flagged.")
     ] = None,
-    device: Literal["auto", "cpu", "cuda"] = "auto",
+    device: Literal["auto", "cpu", "cuda", "tensorrt"] = "auto",
 ) -> None:
     """Find and measure the parts in images. Prints one JSON result a line, or tables on a terminal."""
     import rich

@@ -3,7 +3,6 @@
 import platform
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
 
 import typer
 
@@ -12,6 +11,8 @@ from microdet.errors import MicrodetError
 
 def doctor() -> None:
     """Say what works on this machine: which provider runs the models and why, cameras, and training."""
+    from importlib.metadata import version
+
     import onnxruntime
 
     from microdet.inference.runtime import choose_provider, why_no_cuda
@@ -63,7 +64,9 @@ def _training() -> str:
     from microdet.workspace.jobs import require_training_extra
 
     require_training_extra()
+    import torch
+
     from microdet.training.optimisers import best_device, has_fast_bfloat16
 
     precision = "bfloat16" if has_fast_bfloat16(best_device()) else "float32"
-    return f"torch {version('torch')} on {best_device().type}, in {precision}"
+    return f"torch {torch.__version__} on {best_device().type}, in {precision}"

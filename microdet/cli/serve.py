@@ -27,7 +27,7 @@ def serve(
     token: Annotated[
         str | None, Option(help="Better set as MICRODET_TOKEN, which others cannot list.")
     ] = None,
-    device: Literal["auto", "cpu", "cuda"] | None = None,
+    device: Literal["auto", "cpu", "cuda", "tensorrt"] | None = None,
     uncalibrated: Annotated[
         bool, Option("--uncalibrated", help="Start the simulator without its exact calibration.")
     ] = False,

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from microdet.geometry import Floats
+from microdet.geometry import Floats, box_rects
 
 FACES = ("up", "down", "side")
 IGNORE = -1
@@ -32,6 +32,11 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.classes)
+
+    @property
+    def outlines(self) -> Floats:
+        """The rects, and the box where there is none."""
+        return np.where(np.isnan(self.rects[:, 4:]), box_rects(self.boxes), self.rects)
 
     def __getitem__(self, rows: slice | list[int] | NDArray) -> "Labels":
         return Labels(*(getattr(self, field.name)[rows] for field in fields(self)))

@@ -34,8 +34,7 @@ class _Part(NamedTuple):
 def _parts(sample: Sample, classes: tuple[str, ...]) -> Iterator[_Part]:
     labels = sample.labels
     oriented = np.isfinite(labels.rects[:, 4])
-    rects = np.where(oriented[:, None], labels.rects, geometry.box_rects(labels.boxes))
-    columns = (labels.classes, labels.boxes, rects, oriented, labels.faces, labels.cathodes_deg)
+    columns = (labels.classes, labels.boxes, labels.outlines, oriented, labels.faces, labels.cathodes_deg)
     for index, box, rect, is_oriented, face, cathode_deg in zip(*(c.tolist() for c in columns), strict=True):
         name = IGNORE_NAME if index == IGNORE else classes[index]
         cathode_deg = None if np.isnan(cathode_deg) else cathode_deg

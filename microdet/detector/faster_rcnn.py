@@ -39,14 +39,17 @@ class FasterRcnn(nn.Module):
     def _levels(self, images: Tensor) -> list[Tensor]:
         return self.pyramid((images.permute(0, 3, 1, 2).float() - GREY) * GAIN)
 
-    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        """`OUTPUT_NAMES` for each proposal in one image. Their number follows the scene and has no cap."""
+    def forward(self, image: Tensor, shortest_px: Tensor | float = 0) -> tuple[Tensor, ...]:
+        """`OUTPUT_NAMES` for each proposal in one image that is long enough. Their number has no cap."""
         levels = self._levels(image)
-        anchors, logits, deltas, _ = self.rpn(levels)
+        predicted = self.rpn.predict(levels).view(-1, 5)
+        logits = predicted[:, 0]
         # The best anchor always goes on, so that a blank image needs no path of its own.
-        rows = (logits[0] >= logits.max().clamp(max=_MIN_OBJECTNESS_LOGIT)).nonzero()[:, 0]
-        proposals = boxes.decode(deltas[0, rows], anchors[rows])
-        proposals = proposals[nms(proposals, logits[0, rows], _PROPOSAL_NMS_IOU)]
+        rows = (logits >= logits.max().clamp(max=_MIN_OBJECTNESS_LOGIT)).nonzero()[:, 0]
+        proposals = boxes.decode(predicted[rows][:, 1:], self.rpn.anchors(levels, rows))
+        logits, lengths = logits[rows], boxes.centres_and_sizes(proposals)[1].amax(dim=1)
+        rows = ((lengths >= shortest_px) | (logits == logits.amax(dim=0))).nonzero()[:, 0]
+        proposals = proposals[rows][nms(proposals[rows], logits[rows], _PROPOSAL_NMS_IOU)]
         class_logits, refined, outputs = self.head(levels, functional.pad(proposals, (1, 0)))
         return class_logits.softmax(dim=1), refined, *decode_pose(outputs, proposals)
 

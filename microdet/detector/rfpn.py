@@ -6,15 +6,17 @@ output. The same stages and the same FPN run again on these sums, and give F'2..
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from microdet.detector.backbone import Backbone
 
 
 def add_coarser(fine: Tensor, coarse: Tensor) -> Tensor:
-    # Doubling and cropping keeps the cells aligned when a side is odd; stretching to the size would not.
-    doubled = functional.interpolate(coarse, scale_factor=2.0)
-    return fine + doubled.narrow(2, 0, fine.shape[2]).narrow(3, 0, fine.shape[3])
+    """Each coarse cell is added to the four above it, which keeps them aligned when a side is odd."""
+    # onnxruntime gathers whole cells many times faster than it resizes in 8 bits.
+    rows, columns = ((torch.arange(size, device=fine.device) / 2).long() for size in fine.shape[2:])
+    return fine + coarse.permute(0, 2, 3, 1).index_select(2, columns).index_select(1, rows).permute(
+        0, 3, 1, 2
+    )
 
 
 def _conv(inputs: int, outputs: int, kernel: int, normalised: bool) -> nn.Sequential:

@@ -16,11 +16,22 @@ _POSITIVE_IOU = 0.5
 _GAIN = 0.15
 
 
+class _Merge(nn.Module):
+    """Pooling once from the sum of all levels needs no routing by size, so the exported graph has no branch."""
+
+    def forward(self, levels: list[Tensor]) -> Tensor:
+        merged = levels[-1]
+        for level in reversed(levels[:-1]):
+            merged = add_coarser(level, merged)
+        return merged
+
+
 class RoiHead(nn.Module):
     def __init__(self, settings: Architecture, class_count: int) -> None:
         super().__init__()
         self.settings = settings
         width = settings.head_width
+        self.merge = _Merge()
         self.hidden = nn.Sequential(
             nn.Linear(settings.channels * BINS**2, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
@@ -30,11 +41,7 @@ class RoiHead(nn.Module):
 
     def forward(self, levels: list[Tensor], rois: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For rows of (image, left, top, right, bottom): class logits with background first, boxes, pose outputs."""
-        # Pooling once from the sum of all levels needs no routing by size, so the exported graph has no branch.
-        merged = levels[-1]
-        for level in reversed(levels[:-1]):
-            merged = add_coarser(level, merged)
-        hidden = self.hidden(pool(merged, rois, self.settings.strides[0]).flatten(1))
+        hidden = self.hidden(pool(self.merge(levels), rois, self.settings.strides[0]).flatten(1))
         refined = boxes.decode(_GAIN * self.box(hidden).float(), rois[:, 1:])
         return self.classes(hidden).float(), refined, self.pose(hidden).float()
 

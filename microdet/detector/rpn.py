@@ -27,32 +27,48 @@ class RpnOutput(NamedTuple):
     level_sizes: list[int]
 
 
+class _Rectified(nn.Conv2d):
+    """One module, so that the quantiser finds both steps under its name."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features).relu()
+
+
 class Rpn(nn.Module):
     def __init__(self, channels: int, strides: list[int]) -> None:
         super().__init__()
         self.strides = strides
-        self.hidden = nn.Conv2d(channels, channels, 3, padding=1)
+        self.hidden = _Rectified(channels, channels, 3, padding=1)
         sides = _SIDES[strides[0]]
-        self.output = nn.Conv2d(channels, 5 * len(sides) * len(_RATIOS), 1)
+        self.output = nn.Linear(channels, 5 * len(sides) * len(_RATIOS))
         nn.init.normal_(self.output.weight, std=0.01)
         halves = torch.tensor([[side * r**0.5, side * r**-0.5] for side in sides for r in _RATIOS]) / 2
         self.cell_anchors: Tensor
         self.register_buffer("cell_anchors", torch.cat([-halves, halves], dim=1), persistent=False)
 
     def forward(self, levels: list[Tensor]) -> RpnOutput:
-        anchors, outputs = [], []
+        outputs = self.predict(levels)
+        anchors = self.anchors(levels, torch.arange(outputs.shape[1], device=outputs.device))
+        sizes = [level[0, 0].numel() * len(self.cell_anchors) for level in levels]
+        return RpnOutput(anchors, outputs[..., 0], outputs[..., 1:], sizes)
+
+    def predict(self, levels: list[Tensor]) -> Tensor:
+        """(B, A, 5): each anchor's logit and deltas."""
+        cells = (self.hidden(level).permute(0, 2, 3, 1).flatten(0, 2) for level in levels)
+        return torch.cat([self.output(some).view(len(levels[0]), -1, 5) for some in cells], dim=1).float()
+
+    def anchors(self, levels: list[Tensor], rows: Tensor) -> Tensor:
+        """Only those asked for: a whole frame's would take a twentieth of `compact`'s time."""
+        shapes = self.cell_anchors[rows % len(self.cell_anchors)]
+        cells = (rows[:, None] / len(self.cell_anchors)).floor() + 0.5
+        anchors = torch.zeros_like(shapes)
         for level, stride in zip(levels, self.strides, strict=True):
-            rows, columns = (torch.arange(size, device=level.device) + 0.5 for size in level.shape[2:])
-            y, x = torch.meshgrid(rows, columns, indexing="ij")
-            anchors.append(
-                ((torch.stack([x, y, x, y], dim=2)[:, :, None] + self.cell_anchors) * stride).view(-1, 4)
-            )
-            output = self.output(self.hidden(level).relu())
-            outputs.append(output.permute(0, 2, 3, 1).reshape(level.shape[0], -1, 5))
-        joined = torch.cat(outputs, dim=1).float()
-        return RpnOutput(
-            torch.cat(anchors), joined[..., 0], joined[..., 1:], [part.shape[0] for part in anchors]
-        )
+            height, width = level.shape[2:]
+            row = (cells / width).floor()
+            centres = torch.cat([cells - row * width, row + 0.5] * 2, dim=1)
+            anchors = torch.where(cells > 0, (centres + shapes) * stride, anchors)
+            cells = cells - height * width
+        return anchors
 
 
 def assign_anchors(settings: Architecture, output: RpnOutput, batch: list[Targets]) -> list[Tensor]:

@@ -1,13 +1,12 @@
 """What was found in one frame, in pixels, as parallel arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from microdet import geometry
 from microdet.geometry import Floats
 
 COVERED_SHARE = 0.05
@@ -51,19 +50,22 @@ class Detections:
         return self.rects[:, 2:4].max(axis=1)
 
     def __getitem__(self, rows: NDArray | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(*[column[rows] for column in vars(self).values()])
 
     def above(self, threshold: float) -> Self:
         return self[self.presence >= threshold]
 
     @classmethod
     def joined(cls, groups: Sequence[Self]) -> Self:
-        return cls(
-            *(np.concatenate([getattr(group, field.name) for group in groups]) for field in fields(cls))
-        )
+        if len(groups) == 1:
+            return groups[0]
+        return cls(*map(np.concatenate, zip(*(vars(group).values() for group in groups), strict=True)))
 
-    def moved(self, affine: Floats) -> Self:
-        """The same parts after a 2x3 transform of the picture."""
-        rects = geometry.rects_from_corners(geometry.transform(geometry.corners(self.rects), affine))
-        boxes = geometry.bounds(geometry.transform(geometry.corners(geometry.box_rects(self.boxes)), affine))
-        return replace(self, rects=rects, boxes=boxes)
+    def moved(self, shift_px: ArrayLike, scale_xy: tuple[float, float] = (1, 1)) -> Self:
+        """Scaled about the origin, and then shifted all alike or row by row. The scales differ only by rounding."""
+        x, y = scale_xy
+        rects = self.rects * (x, y, (x + y) / 2, (x + y) / 2, 1)
+        rects[:, :2] += shift_px
+        return replace(
+            self, rects=rects, boxes=self.boxes * (x, y, x, y) + np.concatenate([shift_px] * 2, -1)
+        )

@@ -20,6 +20,8 @@ LARGEST_PX, LEVEL_STEP = 100, 3
 KEPT_LENGTHS_PX = (24, 1.35 * LARGEST_PX)
 """What one such level answers for, so that neighbours overlap. The finest also answers for shorter parts."""
 
+Input = Literal["uint8 RGB (1, height, width, 3)", "uint8 RGBA (1, height, width, 4)"]
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -35,7 +37,7 @@ class PartClass(_Strict):
 
 
 class Preprocessing(_Strict):
-    input: Literal["uint8 RGB (1, height, width, 3)"] = "uint8 RGB (1, height, width, 3)"
+    input: Input = "uint8 RGB (1, height, width, 3)"
     scale: float = Field(1, gt=0, le=4)
     """Without a calibration, frames are resized by this first."""
     smallest_part_um: float | None = Field(None, gt=0)
@@ -43,7 +45,8 @@ class Preprocessing(_Strict):
 
 
 class Manifest(_Strict):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
+    """A detector of version 1 takes RGB, and no `shortest_px`."""
     name: str
     sha256: str = ""
     training: dict[str, Any] = {}

@@ -12,7 +12,7 @@ from microdet.geometry import Floats
 from microdet.images import Rgb
 from microdet.inference.detections import Detections
 from microdet.inference.duplicates import distinct
-from microdet.inference.manifest import KEPT_LENGTHS_PX, LEVEL_STEP
+from microdet.inference.manifest import KEPT_LENGTHS_PX, LARGEST_PX, LEVEL_STEP
 from microdet.inference.network import Network
 
 _TILE_PX = 1280
@@ -22,6 +22,7 @@ _SMALL_PX = 22
 _SMALLEST_PART_PX = 28
 _LEAST_SEARCH_PIXELS = 640 * 480
 _SEAM_PX = 6
+_MANY = 12
 
 
 def search(
@@ -53,8 +54,12 @@ def search(
         closer = [_scan(network, rgb, region, 2 * scale, min_score) for region in regions]
         levels.insert(0, (Detections.joined(closer), 2 * scale))
     while max(width, height) * scale > KEPT_LENGTHS_PX[1]:
+        # A field of many parts, none of which is large for this level, holds none of over half its own length.
+        all_small = levels[-1][0].lengths_px.max(initial=0) * scale < LARGEST_PX / 2
+        if len(sure) >= _MANY and all_small and max(width, height) * scale < 2 * KEPT_LENGTHS_PX[1]:
+            break
         scale /= LEVEL_STEP
-        levels.append((_scan(network, rgb, whole, scale, min_score), scale))
+        levels.append((_scan(network, rgb, whole, scale, min_score, 0.8 * KEPT_LENGTHS_PX[0]), scale))
     kept = []
     for index, (found, scale) in enumerate(levels):
         shortest = (
@@ -81,25 +86,26 @@ def _regions_round(boxes: Floats, margin_px: int, size_wh: tuple[int, int]) -> n
     return np.hstack([corners, np.minimum(corners + sides, size_wh)])
 
 
-def _scan(network: Network, rgb: Rgb, region: np.ndarray, scale: float, min_score: float) -> Detections:
+def _scan(
+    network: Network, rgb: Rgb, region: np.ndarray, scale: float, min_score: float, shortest_px: float = 0
+) -> Detections:
     """One level, in tiles. A part belongs to the tile that has its centre furthest inside."""
     left, top, right, bottom = region.tolist()
     size_wh = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
     picture = _resized(rgb[top:bottom, left:right], size_wh)
     found = []
     for (columns, own_x), (rows, own_y) in product(*map(_tiles, size_wh)):
-        tile = network(picture[rows, columns], min_score).moved(_affine(1, 1, columns.start, rows.start))
+        tile = network(picture[rows, columns], min_score, shortest_px).moved((columns.start, rows.start))
         x, y = tile.rects[:, :2].T
         found.append(tile[(own_x[0] < x) & (x < own_x[1]) & (own_y[0] < y) & (y < own_y[1])])
     joined = Detections.joined(found).moved(
-        _affine((right - left) / size_wh[0], (bottom - top) / size_wh[1], left, top)
+        (left, top), ((right - left) / size_wh[0], (bottom - top) / size_wh[1])
     )
     boxes = joined.boxes.clip(0, rgb.shape[1::-1] * 2)
-    joined = replace(joined, boxes=boxes)[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 1]
     # Where the region ends inside the frame, what it cuts is left to the level that sees it whole.
     inner = np.array([left > 0, top > 0, right < rgb.shape[1], bottom < rgb.shape[0]])
-    cut = inner & ((joined.boxes - region) * [1, 1, -1, -1] < _SEAM_PX / scale)
-    return joined[cut.sum(axis=1) == 0]
+    cut = inner & ((boxes - region) * [1, 1, -1, -1] < _SEAM_PX / scale)
+    return replace(joined, boxes=boxes)[~cut.any(axis=1) & ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 1)]
 
 
 def _resized(rgb: Rgb, size_wh: tuple[int, int]) -> Rgb:
@@ -112,11 +118,7 @@ def _resized(rgb: Rgb, size_wh: tuple[int, int]) -> Rgb:
 def _tiles(size: int) -> Iterator[tuple[slice, tuple[float, float]]]:
     """Along one axis: each tile, and the span of the centres that it answers for."""
     reach = math.ceil(KEPT_LENGTHS_PX[1] * 0.6)
-    seams = np.linspace(0, size, math.ceil(size / _TILE_PX) + 1).astype(int).tolist()
-    for start, end in pairwise(seams):
+    count = math.ceil(size / _TILE_PX)
+    for start, end in pairwise(size * seam // count for seam in range(count + 1)):
         own = (start - _SEAM_PX if start else -math.inf, end + _SEAM_PX if end < size else math.inf)
         yield slice(max(start - reach, 0), end + reach), own
-
-
-def _affine(scale_x: float, scale_y: float, left: float, top: float) -> Floats:
-    return np.array([[scale_x, 0, left], [0, scale_y, top]])

@@ -12,7 +12,7 @@ def focus_score(rgb: Rgb) -> float:
 
     A ratio of rises does not depend on exposure or contrast. Compare it only between frames of one scene.
     """
-    green = cv2.extractChannel(rgb, 1)
+    green = rgb[..., 1]
     near = far = 0.0
     for lines in (green[::8], green[:, ::8].T):
         if lines.shape[1] > 8:

@@ -32,6 +32,7 @@ class Follower:
         self._gauge, self._found, self._parts, self._ids = gauge, found, found, ids
         self._templates = _patches(rgb, found.rects)
         self._references, self._contrasts = _normalised(self._templates)
+        self._step_px = np.zeros(2)
         self.travel_px = np.zeros(2)
         """How far the parts as a whole have moved since the network saw them."""
 
@@ -47,18 +48,22 @@ class Follower:
     def follow(self, rgb: Rgb, shift_px: Floats | None) -> tuple[Detections, NDArray[np.int64]]:
         """The parts that are there, and their ids. `shift_px` is the picture's since the last call, if any."""
         before = guess = self._parts
-        if shift_px is not None:
+        # A stage keeps its speed, and the last step is known more exactly than the picture's shift.
+        steady = shift_px is not None and abs(shift_px - self._step_px).max() < 1
+        if steady:
+            guess = before.moved(self._step_px)
+        elif shift_px is not None:
             # What moved most in the picture may have been a gripper.
-            choices = before, _shifted(before, shift_px)
+            choices = before, before.moved(shift_px)
             guess = max(choices, key=lambda parts: (self._likeness(rgb, parts).clip(0) ** 2).sum())
-        parts = self._gauge(rgb, guess, 0.5 if shift_px is None else 3)
+        parts = self._gauge(rgb, guess, 0.5 if steady or shift_px is None else 3)
         there = parts.measured & (self._likeness(rgb, parts) > _ALIKE)
         if not there.all():
             parts = self._completed(rgb, parts, there, guess)
             there = self._likeness(rgb, parts) > _ALIKE
         step_px = np.median((parts.rects - before.rects)[there, :2], axis=0) if there.any() else np.zeros(2)
-        self.travel_px = self.travel_px + step_px
-        self._parts = _merged(there, parts[there], _shifted(before[~there], step_px))
+        self._step_px, self.travel_px = step_px, self.travel_px + step_px
+        self._parts = _merged(there, parts[there], before[~there].moved(step_px))
         return self._within(rgb, there)
 
     def _within(self, rgb: Rgb, there: NDArray[np.bool_]) -> tuple[Detections, NDArray[np.int64]]:
@@ -83,7 +88,7 @@ class Follower:
             windows = zip(_patches(rgb, rest.rects, _SEARCH), self._templates[~done], strict=True)
             steps = np.array([_peak(cv2.matchTemplate(*pair, cv2.TM_CCOEFF_NORMED)) for pair in windows])
             local_px = steps * rest.rects[:, 2:4] * _SPAN / _SAMPLES
-            rest = _shifted(rest, np.einsum("ni,nij->nj", local_px, geometry.axes(rest.rects)))
+            rest = rest.moved(np.einsum("ni,nij->nj", local_px, geometry.axes(rest.rects)))
         rest = replace(rest, measured=np.zeros(len(rest), bool), sigma_px=np.full(len(rest), np.nan))
         return _merged(done, parts[done], rest)
 
@@ -91,12 +96,6 @@ class Follower:
 def _merged(mask: NDArray[np.bool_], chosen: Detections, others: Detections) -> Detections:
     """Undoes a split into `[mask]` and `[~mask]`."""
     return Detections.joined([chosen, others])[np.argsort(np.argsort(~mask, kind="stable"))]
-
-
-def _shifted(parts: Detections, shifts_px: Floats) -> Detections:
-    rects = parts.rects.copy()
-    rects[:, :2] += shifts_px
-    return replace(parts, rects=rects, boxes=parts.boxes + np.tile(shifts_px, 2))
 
 
 def _patches(rgb: Rgb, rects: Floats, margin: int = 0) -> NDArray[np.uint8]:

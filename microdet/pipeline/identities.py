@@ -53,7 +53,7 @@ class Identities:
             _, first = np.unique(rows, return_index=True)
             first = first[rows[first] >= 0]
             ids[first] = self._ids[rows[first]]
-            known = known.moved(np.column_stack([np.eye(2), -view[1:]]) / view[0])
+            known = known.moved(-view[1:] / view[0], (1 / view[0], 1 / view[0]))
             # Only a sure sighting takes the place of what is remembered.
             kept = np.flatnonzero(~np.isin(self._ids, ids[sure]))
             kept = kept[np.argsort(~np.isin(self._ids[kept], ids), kind="stable")][:MAX_UNSEEN]

@@ -94,6 +94,8 @@ class Live:
         self.setup = setup
         self.wanted = threading.Event()
         """While it is clear, the loop does just enough to watch the camera and keep a recent result."""
+        self.asked = -math.inf
+        """The `time.monotonic()` after which a client waits for the network to have seen the picture."""
         self._camera, self._detector, self._timer, self._unrelated = camera, detector, timer, unrelated
         self._tracker = Tracker(detector, timer)
         self._stopping = threading.Event()
@@ -155,9 +157,9 @@ class Live:
             self._on_frame(self._last[0])
         elif frame or not self._tracker.has_news:
             return
-        # Without a new frame, as between hardware triggers, the network's findings go to the last one.
+        # Without a new frame, as between hardware triggers, the network and its findings go to the last one.
         if self._last and self._last[0].setup is setup:
-            self._measure(*self._last)
+            self._measure(*self._last, self.asked if frame else self._last[0].exposed_after)
 
     def _glimpse(self, setup: Setup, frame: Frame) -> tuple[Glimpse, Thumbnail]:
         thumbnail, before = Thumbnail(frame.rgb), self._last and self._last[0].setup
@@ -173,7 +175,7 @@ class Live:
             setup, frame, frame.exposed_after, -math.inf if self._unrelated else self._still[1]
         ), thumbnail
 
-    def _measure(self, glimpse: Glimpse, thumbnail: Thumbnail) -> None:
+    def _measure(self, glimpse: Glimpse, thumbnail: Thumbnail, asked: float) -> None:
         setup, frame, mapping, fault = glimpse.setup, glimpse.frame, None, None
         assert frame
         try:
@@ -188,7 +190,7 @@ class Live:
             tracked: Tracked | None = Tracked(frame, found, np.arange(len(found)) + 1, frame, False)
         else:
             rest_s = 0 if self.wanted.is_set() else IDLE_NETWORK_REST_S
-            tracked = self._tracker.step(frame, thumbnail, um_per_px, rest_s)
+            tracked = self._tracker.step(frame, thumbnail, um_per_px, rest_s, asked)
         if tracked and tracked.frame is not frame:
             exposed_after = tracked.frame.exposed_after
             if exposed_after < setup.since or tracked.frame.sensor != frame.sensor or setup.needs_stage:

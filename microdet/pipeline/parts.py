@@ -1,24 +1,26 @@
 """From measured detections to the parts of a result: microns, clearance, and whether each can be picked."""
 
 from collections.abc import Sequence
-from typing import cast
+from itertools import compress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
 from microdet import geometry
 from microdet.calibration.mapping import Mapping
 from microdet.calibration.packages import fits_a_package, package_sizes_um, sizes_match
 from microdet.geometry import Floats
 from microdet.inference.detections import Detections
-from microdet.result import Face, MicronPose, Part, PartFlag, PixelPose, ResultFlag
+from microdet.result import Part, PartFlag, ResultFlag
 
 MAX_PARTS = 10_000
 _TOUCHING = 0.04
 """In part lengths: a smaller gap is contact, and a deeper overlap is one part on another."""
 _SURE_SCORE = 0.6
 _MIN_POLARITY_LOG_ODDS, _MIN_MARK_LOG_ODDS = 3.0, 0.3
+_PARTS = TypeAdapter(list[Part])
 
 
 class PickRules(BaseModel):
@@ -51,13 +53,11 @@ def describe(
     clearances = geometry.clearances(rects)
     overlapped = found.covered | (clearances < -_TOUCHING * rects[:, 2])
     needed = np.maximum(_TOUCHING * rects[:, 2], rules.clearance_um if mapping else 0)
-    cut, needed_px = (
-        geometry.is_cut(found.rects, size_wh),
-        rules.clearance_um / mapping.um_per_px if mapping else 0,
-    )
+    room_px = geometry.room_px(quads, size_wh)
+    cut, needed_px = room_px < geometry.CUT_PX, rules.clearance_um / mapping.um_per_px if mapping else 0
     flags: dict[PartFlag, NDArray] = {
         "cut_by_edge": cut,
-        "near_edge": ~cut & geometry.is_cut(found.rects, size_wh, needed_px),
+        "near_edge": ~cut & (room_px < needed_px),
         "overlapped": overlapped,
         "out_of_focus": found.blur_px > 1 + 0.03 * found.rects[:, 2],
         "on_edge": found.faces == "side",
@@ -74,51 +74,45 @@ def describe(
     odds = found.polarity + found.mark
     # The detector alone can take a shadowed end for a mark, so the gauge must see one too.
     seen = found.mark * np.sign(odds) > _MIN_MARK_LOG_ODDS
-    told = seen & (abs(odds) > _MIN_POLARITY_LOG_ODDS) & ~np.isin(found.faces, ("down", "side"))
+    told = seen & (abs(odds) > _MIN_POLARITY_LOG_ODDS) & (found.faces != "down") & (found.faces != "side")
     to_cathode = np.where(told, np.where(odds > 0, 0, 180), np.nan)
-    pixels = _poses(centres, found.rects, found.measured, to_cathode)
-    microns: list[MicronPose | None] = [None] * len(found)
+    pixels = _rows(_poses(centres, found.rects, found.measured, to_cathode))
+    microns: Sequence[dict[str, Any] | None] = [None] * len(found)
     if mapping:
-        sigmas = np.hypot(found.sigma_px * mapping.um_per_px, mapping.sigma_um(centres))
-        extras = _rows(sigma=sigmas, clearance=np.maximum(clearances, 0))
         poses = _poses(geometry.mapped_centres(outlines, mapping.to_um), rects, found.measured, to_cathode)
-        microns = [MicronPose.model_validate(pose | extra) for pose, extra in zip(poses, extras, strict=True)]
-    raised, boxes = np.column_stack(list(flags.values())).tolist(), found.boxes.round(2).tolist()
-    parts = []
-    for row in range(min(len(found), MAX_PARTS)):
-        names = [name for name, holds in zip(flags, raised[row], strict=True) if holds]
-        part = Part(
-            id=row + 1 if ids is None else ids[row],
-            label=str(found.labels[row]),
-            score=round(float(found.scores[row]), 4),
-            face=cast(Face, str(found.faces[row])) or None,
-            pickable=names in ([], ["box_only"]),
-            flags=names,
-            px=PixelPose.model_validate(pixels[row] | {"box": boxes[row]}),
-            um=microns[row],
-        )
-        parts.append(part)
-    return parts, result_flags
+        sigmas = np.hypot(found.sigma_px * mapping.um_per_px, mapping.sigma_um(centres))
+        microns = _rows(poses | {"sigma": sigmas, "clearance": np.maximum(clearances, 0)})
+    raised = [list(compress(flags, row)) for row in np.array(list(flags.values())).T.tolist()]
+    columns = {
+        "id": range(1, len(found) + 1) if ids is None else ids,
+        "label": found.labels.tolist(),
+        "score": found.scores.round(4).tolist(),
+        "face": [face or None for face in found.faces.tolist()],
+        "pickable": [names in ([], ["box_only"]) for names in raised],
+        "flags": raised,
+        "px": [pose | {"box": box} for pose, box in zip(pixels, found.boxes.round(2).tolist(), strict=True)],
+        "um": microns,
+    }
+    parts = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return _PARTS.validate_python(parts[:MAX_PARTS]), result_flags
 
 
-def _poses(
-    centres: Floats, rects: Floats, measured: NDArray, to_cathode_deg: Floats
-) -> list[dict[str, float | None]]:
+def _poses(centres: Floats, rects: Floats, measured: NDArray, to_cathode_deg: Floats) -> dict[str, Floats]:
     length, width, angle = np.where(measured[:, None], rects[:, 2:], np.nan).T
     # A nearly square part keeps the axis that it came with, so that noise cannot turn it by 90 degrees.
     turned = width > 1.1 * length
-    return _rows(
-        x=centres[:, 0],
-        y=centres[:, 1],
-        length=np.where(turned, width, length),
-        width=np.where(turned, length, width),
-        angle_deg=geometry.wrap_axis((angle + 90 * turned).round(3)),
-        cathode_deg=geometry.wrap_direction((angle + to_cathode_deg).round(3)),
-    )
+    return {
+        "x": centres[:, 0],
+        "y": centres[:, 1],
+        "length": np.where(turned, width, length),
+        "width": np.where(turned, length, width),
+        "angle_deg": geometry.wrap_axis((angle + 90 * turned).round(3)),
+        "cathode_deg": geometry.wrap_direction((angle + to_cathode_deg).round(3)),
+    }
 
 
-def _rows(**columns: Floats) -> list[dict[str, float | None]]:
-    table = np.column_stack(list(columns.values())).round(3)
+def _rows(columns: dict[str, Floats]) -> list[dict[str, Any]]:
+    table = np.array(list(columns.values())).T.round(3)
     cells = table.astype(object)
     cells[~np.isfinite(table)] = None
     return [dict(zip(columns, row, strict=True)) for row in cells.tolist()]

@@ -19,6 +19,8 @@ Timer = Callable[[str], AbstractContextManager]
 
 REFRESH_S = 1.0
 """The network's rest while the picture stays the same."""
+CHANGING_REST_S = 0.2
+"""Its rest while the picture changes and the parts can be followed, which leaves the cores to the following."""
 _JUMP = 0.1
 """Of the field, from one frame to the next."""
 _LEAST_OVERLAP = 0.6
@@ -57,19 +59,25 @@ class Tracker:
 
     @property
     def has_news(self) -> bool:
-        """Whether `step` would now give a better answer for the last frame."""
-        return not self._complete and self._pending is not None and self._pending.done()
+        """Whether `step` would now get further with the last frame."""
+        return not self._complete and (self._pending.done() if self._pending else self._survey is not None)
 
     def new_scene(self) -> None:
         """Nothing is reported until the network has seen a later frame."""
         self._scene_from = self._seen_id + 1
 
     def step(
-        self, frame: Frame, thumbnail: Thumbnail, um_per_px: float | None, rest_s: float = 0
+        self,
+        frame: Frame,
+        thumbnail: Thumbnail,
+        um_per_px: float | None,
+        rest_s: float = 0,
+        asked: float = -np.inf,
     ) -> Tracked | None:
         """None while the scene is new to the network. Otherwise that pauses for `rest_s` between its runs.
 
-        With any `rest_s`, it does not look at an unchanged picture again.
+        With any `rest_s`, it does not look at an unchanged picture again. Without, it is at work at once if
+        it has not seen the picture since `asked`, when a client last wanted all of the parts.
         Where scenes change faster than the network runs, the answer is for the frame that it saw.
         """
         previous, self._previous, self._seen_id = self._previous, thumbnail, frame.id
@@ -88,6 +96,10 @@ class Tracker:
         self._complete = tracked is not None and not tracked.changed
         if self._complete:
             rest_s = np.inf if rest_s else REFRESH_S
+        elif tracked and frame.exposed_after < asked:
+            rest_s = np.inf  # A run on this frame would only hold up the one that the client waits for.
+        elif tracked and not rest_s and tracked.surveyed.exposed_after >= asked:
+            rest_s = CHANGING_REST_S
         if not self._pending and (not tracked or rested_s >= rest_s):
             self._pending = self._network.submit(self._run_network, frame, thumbnail, um_per_px, tracked)
         if not tracked and finished and finished.tracked.frame.id > self._reported_id:

@@ -136,8 +136,10 @@ class Cell:
 
         def complete(seen: Observation) -> bool:
             needed = max(asked, seen.glimpse.still_since) if settle else asked
+            self.live.asked = max(self.live.asked, needed)
             return suits(seen.glimpse) and seen.complete_after >= needed
 
+        self.live.asked = max(self.live.asked, asked)
         return await self._wait(self.results, complete, timeout_s, settle)
 
     async def picture(self, settle: bool = True) -> tuple[Frame, Setup]:

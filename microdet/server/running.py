@@ -6,6 +6,7 @@ import signal
 import socket
 from contextlib import closing, suppress
 
+import cv2
 import uvicorn
 
 from microdet.errors import ConfigError
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     # uvicorn raises the signal again once it has shut down, which would end the process before the camera closes.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cv2.setNumThreads(1)  # A frame's small steps would wait for a worker whose core the network has.
     with suppress(KeyboardInterrupt), _listen(settings) as listener, closing(Cell(settings)) as cell:
         _Server(cell).run([listener])
     log.info("stopped")

@@ -32,8 +32,11 @@ class Eyepiece:
         width, height = SIZE_WH
         grain = self._rng.standard_normal(2 * width * height * 3, np.float32)
         self._noise = (grain * _NOISE + _NOISE_BIAS).round().clip(0, 255).astype(np.uint8)
+        self._bias = np.full((height, width, 3), _NOISE_BIAS, np.uint8)
         self._sprite = lru_cache(64)(_sprite)
         self._painted: tuple[Moment, Rgb] | None = None
+        self._all_painted = False
+        """Then only bare tray lies beyond the painting, and it may slide any distance."""
         self._clean: tuple[tuple[Moment, float], Rgb] | None = None
         self._lens: Canvas | None = None
         if build.distortion:
@@ -44,10 +47,8 @@ class Eyepiece:
         """A new array, with noise of its own."""
         if self._clean is None or self._clean[0] != (moment, brightness):
             seen = self._through_lens(moment)
-            self._clean = (
-                (moment, brightness),
-                np.asarray(cv2.addWeighted(seen, brightness, seen, 0, -_NOISE_BIAS)),
-            )
+            seen = seen if brightness == 1 else np.asarray(cv2.convertScaleAbs(seen, alpha=brightness))
+            self._clean = (moment, brightness), np.asarray(cv2.subtract(seen, self._bias))
         clean = self._clean[1]
         start = self._rng.integers(clean.size)
         return np.asarray(cv2.add(clean, self._noise[start : start + clean.size].reshape(clean.shape)))
@@ -61,17 +62,20 @@ class Eyepiece:
                 stages_um = np.array([painted.stage_um, moment.stage_um])
                 slide_px = np.subtract(*self._build.to_flat_px(stages_um, moment.zoom))
         room_px = _MARGIN_PX - 1 - max(self._build.distortion, 0) * SIZE_WH[0] / 2
-        if self._painted is None or abs(slide_px).max() > room_px:
+        if self._painted is None or abs(slide_px).max() >= (np.inf if self._all_painted else room_px):
             self._painted, slide_px = (moment, self._paint(moment)), np.zeros(2)
         if self._lens is not None:
             places = cv2.add(self._lens, (*slide_px.tolist(), 0, 0))
-            return np.asarray(cv2.remap(self._painted[1], places, None, cv2.INTER_LINEAR))
+            return np.asarray(
+                cv2.remap(self._painted[1], places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            )
         slide = np.column_stack([np.eye(2), -slide_px - _MARGIN_PX])
-        return np.asarray(cv2.warpAffine(self._painted[1], slide, SIZE_WH))
+        return np.asarray(cv2.warpAffine(self._painted[1], slide, SIZE_WH, borderMode=cv2.BORDER_REPLICATE))
 
     def _paint(self, moment: Moment) -> Rgb:
         um_per_px = UM_PER_PX_AT_1X / moment.zoom
         width, height = np.add(SIZE_WH, 2 * _MARGIN_PX).tolist()
+        self._all_painted = False
         if moment.dot_pitch_um:
             origin_px = self._build.to_flat_px(np.array(moment.stage_um), moment.zoom) + _MARGIN_PX
             canvas = _dots((width, height), origin_px.tolist(), moment.dot_pitch_um / um_per_px)
@@ -84,6 +88,9 @@ class Eyepiece:
                 rects = np.vstack([rects, [x, y - _GRIPPER_UM[0] / 2, *_GRIPPER_UM, 90]])
                 chips.append(None)
             quads = self._build.to_flat_px(geometry.corners(rects), moment.zoom) + _MARGIN_PX
+            self._all_painted = not moment.defocus_um and bool(
+                ((quads > _MARGIN_PX / 2) & (quads < np.add(SIZE_WH, 1.5 * _MARGIN_PX))).all()
+            )
             rows = np.flatnonzero(
                 ((quads.max(axis=1) > 0) & (quads.min(axis=1) < (width, height))).all(axis=1)
             )

@@ -85,10 +85,14 @@ def random_scene(
 
 
 def plain_scene(
-    rng: Generator, size_wh: tuple[int, int], um_per_px: float, lengths_px: tuple[float, float]
+    rng: Generator,
+    size_wh: tuple[int, int],
+    um_per_px: float,
+    lengths_px: tuple[float, float],
+    classes: tuple[str, ...] = CLASSES,
 ) -> Scene:
     """A well set-up cell: separate parts on a clean grey tray, in focus under a soft ring light."""
-    chips = _choose_chips(rng, size_wh, um_per_px, lengths_px, None, CLASSES)
+    chips = _choose_chips(rng, size_wh, um_per_px, lengths_px, None, classes)
     sizes = np.array([(chip.length_um, chip.width_um) for chip in chips]).reshape(-1, 2) / um_per_px
     rects = scatter(rng, sizes + 0.2 * sizes[:, :1], size_wh)
     rects[:, 2:4], placed = sizes, np.flatnonzero(~np.isnan(rects[:, 0]))

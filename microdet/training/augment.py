@@ -117,9 +117,7 @@ def _resized(rgb: Rgb, scale: float) -> Rgb:
 def transform_labels(labels: Labels, affine: Floats, side: int) -> Labels:
     """The labels in a square crop. Those that it cuts by more than half become ignored regions."""
     oriented = ~np.isnan(labels.rects[:, 4:5])
-    quads = geometry.transform(
-        geometry.corners(np.where(oriented, labels.rects, geometry.box_rects(labels.boxes))), affine
-    )
+    quads = geometry.transform(geometry.corners(labels.outlines), affine)
     whole = geometry.bounds(quads)
     boxes = whole.clip(0, side)
     visible = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) / np.maximum(

@@ -4,8 +4,9 @@ import hashlib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
@@ -16,8 +17,18 @@ from microdet.detector.gauge_net import GaugeNet
 from microdet.files import write_atomic
 from microdet.images import Rgb
 from microdet.inference import patches
-from microdet.inference.manifest import MANIFEST_FILE, NETWORK_FILE, DetectorManifest, Manifest
-from microdet.training.quantise import quantise
+from microdet.inference.manifest import MANIFEST_FILE, NETWORK_FILE, DetectorManifest, Input, Manifest
+from microdet.training.quantise import Feed, fed_with_pixels, quantise
+
+_HEAVY_IN_DETECTOR = (
+    "pyramid:",
+    "rpn.hidden:",
+    "head.merge:",
+    "index_select",
+    "head.hidden.0:",
+    "head.hidden.1:",
+)
+_HEAVY_IN_GAUGE = (*(f"convs.{layer}:" for layer in range(3, 15)), "picture:")
 
 
 def export_detector(
@@ -25,17 +36,28 @@ def export_detector(
 ) -> None:
     """Folds `model`'s batch norms in place. With `examples` of its input, the file is quantised to 8 bits."""
     image = torch.randint(256, (1, 160, 224, 3), dtype=torch.uint8)
-    graph = _trace(model, {"image": image}, [{1: "height", 2: "width"}], OUTPUT_NAMES)
-    _write(graph if examples is None else quantise(graph, examples), folder, manifest)
+    graph = _trace(
+        model, {"image": image, "shortest_px": torch.zeros(1)}, [{1: "height", 2: "width"}, {}], OUTPUT_NAMES
+    )
+    if examples is not None:
+        graph = fed_with_pixels(
+            quantise(
+                graph,
+                _HEAVY_IN_DETECTOR,
+                ({"image": rgb[None], "shortest_px": np.zeros(1, np.float32)} for rgb in examples),
+            )
+        )
+    taken = manifest.preprocessing.model_copy(update={"input": get_args(Input)[examples is not None]})
+    _write(graph, folder, manifest.model_copy(update={"preprocessing": taken}))
 
 
-def export_gauge(model: GaugeNet, folder: Path, training: dict[str, Any]) -> None:
+def export_gauge(model: GaugeNet, folder: Path, training: dict[str, Any], examples: Iterable[Feed]) -> None:
     inputs = {
         "patches": torch.zeros(2, patches.ROWS, patches.COLUMNS, 3, dtype=torch.uint8),
         "shapes": torch.zeros(2, 3),
     }
     graph = _trace(model, inputs, [{0: "parts"}, {0: "parts"}], ("readings",))
-    _write(graph, folder, Manifest(name="gauge", training=training))
+    _write(quantise(graph, _HEAVY_IN_GAUGE, examples), folder, Manifest(name="gauge", training=training))
 
 
 def _trace(

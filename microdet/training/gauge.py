@@ -21,6 +21,7 @@ from microdet.simulation.scenes import Scene, plain_scene, random_scene
 from microdet.training.export import export_gauge
 from microdet.training.loop import CHECKPOINT_FILE, Budget, fit
 from microdet.training.optimisers import best_device, make_optimisers
+from microdet.training.quantise import Feed
 
 _GUESSES_PER_PART = 6
 _BATCH, _POOL = 192, 40_000
@@ -33,8 +34,16 @@ def train_gauge(out: Path, budget: Budget) -> None:
     optimisers = make_optimisers((weights, 2e-3, True) for weights in model.parameters())
     out.mkdir(parents=True, exist_ok=True)
     used = fit(model, model.losses, optimisers, _batches, budget, out, "gauge")
-    export_gauge(model, out, {"data": "sim", **used})
+    export_gauge(model, out, {"data": "sim", **used}, _feeds())
     (out / CHECKPOINT_FILE).unlink()
+
+
+def _feeds() -> Iterator[Feed]:
+    rng = np.random.default_rng(3)
+    for _ in range(40):
+        cut, shapes, _ = _examples(rng, _scene(rng))
+        if len(cut):
+            yield {"patches": cut, "shapes": shapes}
 
 
 def _batches(step: int) -> Iterator[list[torch.Tensor]]:

@@ -11,28 +11,28 @@ from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from microdet.detector.faster_rcnn import GAIN, GREY
-from microdet.images import Rgb
+
+Feed = dict[str, np.ndarray]
 
 
 class _Examples(CalibrationDataReader):
-    def __init__(self, images: Iterable[Rgb]) -> None:
-        self._feeds = ({"image": rgb[None]} for rgb in images)
+    def __init__(self, feeds: Iterable[Feed]) -> None:
+        self._feeds = iter(feeds)
 
-    def get_next(self) -> dict[str, Rgb] | None:
+    def get_next(self) -> Feed | None:
         return next(self._feeds, None)
 
 
-def quantise(graph: onnx.ModelProto, examples: Iterable[Rgb]) -> onnx.ModelProto:
-    """`examples` set the range of each activation. `graph` must still have the exporter's node metadata."""
+def quantise(graph: onnx.ModelProto, scopes: Iterable[str], examples: Iterable[Feed]) -> onnx.ModelProto:
+    """`scopes` name modules or torch operations, as the exporter's node metadata does.
 
-    def scope(node: onnx.NodeProto) -> str:
-        return next((entry.value for entry in node.metadata_props if entry.key == "namespace"), "")
-
+    `examples` set the range of each activation.
+    """
     nodes = [
         node.name
         for node in graph.graph.node
-        if ("/pyramid: " in scope(node) and (node.op_type == "Conv" or "/pyramid.fpn: " not in scope(node)))
-        or "/rpn.hidden: " in scope(node)
+        for entry in node.metadata_props
+        if entry.key == "namespace" and any(f"/{scope}" in entry.value for scope in scopes)
     ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "quantised.onnx")
@@ -43,7 +43,7 @@ def quantise(graph: onnx.ModelProto, examples: Iterable[Rgb]) -> onnx.ModelProto
                 graph,
                 path,
                 _Examples(examples),
-                op_types_to_quantize=["Conv", "Add", "Relu", "Clip", "MaxPool"],
+                op_types_to_quantize=["Conv", "Gemm", "Add", "Relu", "Clip", "MaxPool", "Gather"],
                 nodes_to_quantize=nodes,
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights: with 8, sums overflow on CPUs without VNNI.
@@ -53,11 +53,14 @@ def quantise(graph: onnx.ModelProto, examples: Iterable[Rgb]) -> onnx.ModelProto
             )
         finally:
             logging.disable(logging.NOTSET)
-        return _fed_with_pixels(onnx.load(path))
+        return onnx.load(path)
 
 
-def _fed_with_pixels(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The pixels are 8-bit values already, so the steps that turn them into floats and back are cut out."""
+def fed_with_pixels(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The pixels are 8-bit values already, so the steps that turn them into floats and back are cut out.
+
+    They gain an idle fourth channel, without which onnxruntime takes twice as long over the first layer.
+    """
     graph = model.graph
     steps = [next(node for node in graph.node if "image" in node.input and node.op_type == "Transpose")]
     while steps[-1].op_type != "QuantizeLinear":
@@ -66,6 +69,11 @@ def _fed_with_pixels(model: onnx.ModelProto) -> onnx.ModelProto:
     for tensor in graph.initializer:
         if tensor.name in exact:
             tensor.CopyFrom(numpy_helper.from_array(np.asarray(exact[tensor.name]), tensor.name))
+        elif len(tensor.dims) == 4 and tensor.dims[1] == 3:
+            padded = np.pad(numpy_helper.to_array(tensor), [(0, 0), (0, 1), (0, 0), (0, 0)])
+            tensor.CopyFrom(numpy_helper.from_array(padded, tensor.name))
+    graph.input[0].type.tensor_type.shape.dim[3].dim_value = 4
+    del graph.value_info[:]
     steps[0].output[0] = steps[-1].output[0]
     for node in steps[1:]:
         graph.node.remove(node)

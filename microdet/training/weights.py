@@ -40,5 +40,6 @@ def load_detector(
         if name.startswith("head.classes."):
             weights[new_rows] = stored[name][old_rows]
         else:
-            weights.copy_(stored[name])
+            # A file's first filter has a fourth, idle channel. Version 1 has the RPN's output as a 1x1 filter.
+            weights.copy_(stored[name][tuple(map(slice, weights.shape))].reshape(weights.shape))
     return model

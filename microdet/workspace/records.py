@@ -101,7 +101,7 @@ def to_arrays(labels: Sequence[Label], classes: Sequence[str], size_wh: tuple[in
 
 def from_arrays(labels: Labels, classes: Sequence[str]) -> list[Label]:
     upright = np.isnan(labels.rects[:, 4])
-    rects = np.where(upright[:, None], geometry.box_rects(labels.boxes), labels.rects).round(3).tolist()
+    rects = labels.outlines.round(3).tolist()
     columns = labels.classes, rects, upright, labels.faces, labels.cathodes_deg.round(3)
     return [
         Label(

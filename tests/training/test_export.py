@@ -27,7 +27,7 @@ def test_onnx_agrees_with_torch_at_any_size_and_after_a_blank(exported):
     for rgb in (scene((333, 201)), blank, scene((97, 410), 1), scene((640, 480), 2), scene((9, 7))):
         with torch.no_grad():
             expected = [output.numpy() for output in model(torch.from_numpy(rgb)[None])]
-        outputs = session.run(None, {"image": rgb[None]})
+        outputs = session.run(None, {"image": rgb[None], "shortest_px": np.zeros(1, np.float32)})
         if rgb is blank:  # All anchors tie, so the two may keep different ones.
             assert max(outputs[0][:, 1:].max(), expected[0][:, 1:].max()) < 0.1
             continue
