@@ -10,6 +10,7 @@ import logging
 import statistics
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +33,7 @@ from microdet.training.techniques import ALL_TECHNIQUES, Techniques
 from microdet.training.train import train
 from microdet.training.weights import load_detector
 
-STEPS = {"resnet50": 1500, "compact": 1200}
+STEPS = {"resnet50": 1500, "compact": 1000}
 IMAGES_PER_ZOOM = 500
 FIGURES = ("AP50", "AP", "AP small", "AP50 low zoom", "Positives", "Search, ms", "Step, ms")
 
@@ -145,13 +146,10 @@ def print_table(out: Path) -> None:
 def main(out: Path, share: float = 1, only: str = "") -> None:
     """`share` shortens the schedules and the data set, for a trial. `only` picks rows by a part of their name."""
     data = simulated_set(out / "images", max(20, round(share * IMAGES_PER_ZOOM)))
-    for row in (row for row in ROWS if only in row.name):
-        for folder, techniques in runs(out, row):
-            try:
-                with FileLock(f"{folder}.lock", timeout=0):
-                    complete(folder, row, techniques, data, share)
-            except Timeout:
-                continue
+    chosen = [(folder, row, how) for row in ROWS if only in row.name for folder, how in runs(out, row)]
+    for folder, row, techniques in sorted(chosen, key=lambda run: run[2].seed):
+        with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
+            complete(folder, row, techniques, data, share)
     print_table(out)
 
 

@@ -31,6 +31,8 @@ class RoiHead(nn.Module):
         super().__init__()
         self.settings = settings
         width = settings.head_width
+        self.kind_weight = 0.0
+        """More weight on telling the classes apart than on telling them from the background."""
         self.merge = _Merge()
         self.hidden = nn.Sequential(
             nn.Linear(settings.channels * BINS**2, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
@@ -61,8 +63,12 @@ class RoiHead(nn.Module):
         logits, refined, outputs = self(levels, rois)
         labels = functional.pad(classes + 1, (0, len(rois) - count))
         regression = box_loss(self.settings.box_loss, refined[:count], true_boxes, rois[:count, 1:])
+        classification = 2 * smoothed_cross_entropy(logits, labels, self.settings.label_smoothing)
+        if self.kind_weight:
+            kinds = smoothed_cross_entropy(logits[:count, 1:], classes, self.settings.label_smoothing)
+            classification = classification + self.kind_weight * kinds
         return {
-            "class": 2 * smoothed_cross_entropy(logits, labels, self.settings.label_smoothing),
+            "class": classification,
             "box": 2 * regression / max(count, 1),
             **pose.pose_losses(outputs[:count], rois[:count, 1:], *poses),
         }

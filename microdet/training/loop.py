@@ -27,7 +27,7 @@ from microdet.workspace.jobs import CHECKPOINT_FILE
 Watch = Callable[[int, float, dict[str, float]], bool]
 """Hears each step's number, the share of the budget spent, and the losses. True cancels the run."""
 
-_CHECKPOINT_VERSION = 1
+_CHECKPOINT_VERSION = 2
 _SAVE_EVERY_S = 60
 _FREEZE_NORMS_AT = 0.75
 """From here batch norms use their running statistics, so that the weights settle on what serving computes."""
@@ -143,7 +143,9 @@ def _resume(path: Path, run: str, parts: list[Any]) -> tuple[int, float]:
     way_out = "delete it to start again, or choose another --out"
     try:
         state = torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
-        if (state["version"], state["run"]) != (_CHECKPOINT_VERSION, run):
+        if state["version"] != _CHECKPOINT_VERSION:
+            raise TrainingError(f"{path} is from another version of microdet; {way_out}")
+        if state["run"] != run:
             raise TrainingError(f"{path} is from a run with other data or settings; {way_out}")
         for part, saved in zip(parts, state["parts"], strict=True):
             part.load_state_dict(saved)

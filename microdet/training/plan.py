@@ -15,6 +15,7 @@ from microdet.inference.manifest import DetectorManifest, PartClass, Preprocessi
 from microdet.simulation.chips import CLASSES
 from microdet.training.augment import AugmentedCrops
 from microdet.training.crops import Source, lengths_px, simulated_crop
+from microdet.training.replay import with_new_parts
 
 SIMULATOR = "sim"
 _SIMULATED_CLASSES = {
@@ -23,6 +24,8 @@ _SIMULATED_CLASSES = {
 }
 _BEST_LENGTHS_PX = (28, 56)
 _SHORT_PX = 14
+_MANY_LABELS = 1000
+"""Fewer are soon learnt by heart, so the simulator then gets the larger share of the crops."""
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,8 @@ class Plan:
     """Each is drawn from equally often."""
     validation: Sequence[Sample] = ()
     """Numbered as `classes`."""
+    gentle: bool = False
+    """Whether the starting model has something to lose."""
 
 
 def plan_run(
@@ -93,7 +98,11 @@ def _plan_for(data: Dataset, start: DetectorManifest | None, forget: bool, augme
             "The parts are only %.0f px long; with --forget the images are enlarged for them", median_px
         )
     crops = AugmentedCrops(samples, preprocessing.scale, augment)
-    return Plan(classes, preprocessing, (crops, crops, partial(_replay, keys)), validation)
+    replay = partial(_replay, keys)
+    if len(keys) > len(replayed):
+        replay = partial(with_new_parts, replay, crops, len(replayed))
+    own, simulated = (2, 1) if sum(map(len, parts)) > _MANY_LABELS else (2, 3)
+    return Plan(classes, preprocessing, (crops,) * own + (replay,) * simulated, validation, start is not None)
 
 
 def renumbered(labels: Labels, names: Sequence[str], keys: list[str]) -> Labels:

@@ -71,7 +71,8 @@ def train(
     if not ranks.rank():
         out.mkdir(parents=True, exist_ok=True)
     run = repr((source, start, names, model.settings))
-    optimisers = make_optimisers(_rates(model))
+    model.head.kind_weight = 2 * (plan.gentle and len(names) > 1)
+    optimisers = make_optimisers(_rates(model, plan.gentle))
     used = fit(
         model, model.losses, optimisers, batches.starting_at, budget, out, run, watch, techniques.rate_factor
     )
@@ -99,7 +100,7 @@ def _read(dataset: str | Path) -> Dataset | None:
     return data
 
 
-def _rates(model: FasterRcnn) -> Iterator[tuple[nn.Parameter, float, bool]]:
+def _rates(model: FasterRcnn, gentle: bool) -> Iterator[tuple[nn.Parameter, float, bool]]:
     """Freezes what is dear to train and gains little, and gives the rest as rows for `make_optimisers`."""
     backbone, large = model.pyramid.backbone, model.settings.large
     if large:
@@ -112,10 +113,13 @@ def _rates(model: FasterRcnn) -> Iterator[tuple[nn.Parameter, float, bool]]:
             weights.requires_grad_(False)
         if not weights.requires_grad:
             continue
+        share = (0.35 if name.startswith("pyramid") else 0.6) if gentle else 1
         if normalised:
+            yield weights, 2e-3, True
+        elif name.startswith("head.classes") and gentle:  # A new class starts from nothing.
             yield weights, 2e-3, True
         elif name.startswith("pyramid.backbone"):
             # Folding the batch norms leaves each layer at a scale of its own, so the rate follows that scale.
-            yield weights, 0.004 * weights.detach().square().mean().sqrt().item(), not large
+            yield weights, share * 0.004 * weights.detach().square().mean().sqrt().item(), not large
         else:
-            yield weights, 7e-4, True
+            yield weights, share * 7e-4, True

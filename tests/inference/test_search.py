@@ -23,12 +23,12 @@ class Blobs:
     )
 
     def __init__(self):
-        self.pixels = 0
+        self.pixels = self.runs = 0
 
-    def __call__(self, rgb, min_score):
-        self.pixels += rgb[..., 0].size
+    def __call__(self, rgb, min_score, shortest_px):
+        self.pixels, self.runs = self.pixels + rgb[..., 0].size, self.runs + 1
         stats = cv2.connectedComponentsWithStats((rgb[..., 0] > 127).astype(np.uint8))[2][1:]
-        stats = stats[stats[:, 2] >= 10]
+        stats = stats[stats[:, 2] >= max(10, shortest_px)]
         return detections(geometry.box_rects(np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])))
 
 
@@ -45,6 +45,14 @@ def test_a_part_near_a_seam_is_reported_once_and_whole(left, top, length):
     boxes = [[left, top, left + length, top + length // 2], [left - 45, top, left - 15, top + 14]]
     found = search(Blobs(), frame((2000, 1400), boxes))
     assert found.boxes[np.argsort(-found.boxes[:, 0])] == pytest.approx(np.array(boxes), abs=1 + length / 40)
+
+
+@pytest.mark.parametrize(("length", "runs"), [(40, 2), (320, 3), (500, 3)])
+def test_the_coarsest_level_is_skipped_only_in_a_field_of_small_parts(length, runs):
+    boxes = [[20 + 45 * column, 20, 50 + 45 * column, 35] for column in range(13)]
+    network = Blobs()
+    assert len(search(network, frame((640, 480), [*boxes, [60, 100, 60 + length, 100 + length // 2]]))) == 14
+    assert network.runs == runs
 
 
 def test_a_known_scale_saves_work_but_a_wrong_one_loses_nothing():

@@ -1,19 +1,23 @@
 """Following and identities, on the simulator's true rects so that no detector's quality plays a part."""
 
+from contextlib import closing
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from microdet import geometry
+from microdet import Detector, geometry
+from microdet.cameras.base import Frame
 from microdet.inference.gauge import Gauge
+from microdet.pipeline import tracking
 from microdet.pipeline.following import Follower
 from microdet.pipeline.identities import Identities
 from microdet.pipeline.motion import Thumbnail
 from microdet.simulation.eyepiece import Eyepiece
-from microdet.simulation.microscope import SIZE_WH, Build, Microscope, Scatter
+from microdet.simulation.microscope import SENSOR, SIZE_WH, Build, Microscope, Scatter
 
 from ..made_up import detections
 
@@ -50,6 +54,25 @@ def test_parts_are_measured_anew_and_a_picked_one_is_no_ghost(eyepiece, oriented
     true, true_ids = true_detections(microscope, oriented)
     assert ids.tolist() == true_ids.tolist()
     assert np.hypot(*(found.rects - true.rects)[:, :2].T).max() < (3 if oriented else 0.5)
+
+
+def test_the_network_rests_while_parts_are_followed_unless_a_client_waits(eyepiece, monkeypatch):
+    monkeypatch.setattr(tracking, "CHANGING_REST_S", 1e6)
+    microscope, numbers = Microscope(BUILD), count(1)
+
+    def step(asked=-np.inf):
+        number = next(numbers)
+        microscope.move_stage((20 * number, 0))
+        frame = Frame(eyepiece(microscope.look()[0]), number, number, number, SENSOR, "sim")
+        tracked = tracker.step(frame, Thumbnail(frame.rgb), 8, asked=asked)
+        if tracker._pending:
+            tracker._pending.result()
+        return tracked and tracked.surveyed.id
+
+    with closing(tracking.Tracker(Detector("compact"))) as tracker:
+        assert [step() for _ in range(4)] == [None, 1, 1, 1]
+        assert tracker.has_news  # Between hardware triggers, the last frame must still get its run.
+        assert [step(asked=5.5) for _ in range(4)] == [1, 1, 6, 6]
 
 
 def test_noise_is_no_change_but_the_smallest_part_is(eyepiece):

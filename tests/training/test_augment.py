@@ -6,7 +6,7 @@ from microdet import geometry
 from microdet.datasets.labels import Labels, Sample
 from microdet.images import encode_image
 from microdet.training.augment import AugmentedCrops
-from microdet.training.crops import to_targets
+from microdet.training.crops import lengths_px, to_targets
 
 
 @pytest.mark.parametrize("oriented", [True, False])
@@ -34,6 +34,20 @@ def test_labels_follow_the_pixels(tmp_path, oriented, scale):
         way = np.argwhere(red).mean(axis=0)[::-1] - np.argwhere(bright).mean(axis=0)[::-1]
         assert abs(geometry.wrap_direction(geometry.heading_deg(way) - moved.cathodes_deg[0])) < 20
     assert seen > 5
+
+
+def test_a_part_is_taught_only_at_the_sizes_at_which_it_is_searched_for(tmp_path):
+    (tmp_path / "a.png").write_bytes(encode_image(np.zeros((600, 600, 3), np.uint8)))
+    boxes = np.array([[150.0, 150, 450, 450], [280, 280, 316, 316]])
+    labels = Labels(np.arange(2), boxes, np.full((2, 5), np.nan), np.full(2, -1), np.full(2, np.nan))
+    crops, rng = AugmentedCrops([Sample(tmp_path / "a.png", (600, 600), labels)], 1), np.random.default_rng(0)
+    taught = [crops(rng, 256)[1] for _ in range(60)]
+    large, small = (
+        np.concatenate([lengths_px(one)[one.classes == kind] for one in taught]) for kind in (0, 1)
+    )
+    assert min(len(large), len(small)) > 10
+    assert large.max() < 135
+    assert np.percentile(small, 10) > 24
 
 
 def test_a_box_without_area_is_never_a_target():

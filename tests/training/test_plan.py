@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -6,6 +7,7 @@ from microdet.errors import DatasetError
 from microdet.images import encode_image
 from microdet.inference.manifest import DetectorManifest, PartClass, Preprocessing
 from microdet.training.plan import plan_run
+from microdet.training.replay import with_new_parts
 from microdet.workspace.records import Label, to_arrays
 
 
@@ -40,10 +42,27 @@ def test_simulator_classes_are_kept_and_other_unseen_ones_dropped(tmp_path, capl
 def test_replay_is_numbered_as_the_model(tmp_path):
     plan, rng = plan_run(data(tmp_path, "bead"), start("led")), np.random.default_rng(0)
     real, replayed = (
-        {index for _ in range(12) for index in source(rng, 128)[1].classes} - {-1}
-        for source in plan.sources[-2:]
+        {index for _ in range(12) for index in source(rng, 192)[1].classes} - {-1}
+        for source in (plan.sources[0], plan.sources[-1])
     )
-    assert ([part.name for part in plan.classes], real, replayed) == (["led", "bead"], {1}, {0})
+    assert ([part.name for part in plan.classes], real, replayed) == (["led", "bead"], {1}, {0, 1})
+
+
+def test_a_new_part_is_pasted_with_its_label_and_what_it_covers_is_ignored():
+    def source(grey, *parts):
+        labels = [Label(label=name, x=x, y=50, length=30, width=14, angle_deg=0) for name, x in parts]
+        return lambda *_: (
+            np.full((128, 128, 3), grey, np.uint8),
+            to_arrays(labels, ("led", "bead"), (128, 128)),
+        )
+
+    simulated, own = (
+        source(0, ("led", 30), ("led", 90)),
+        source(200, ("bead", 35), ("bead", 125), ("led", 80)),
+    )
+    rgb, labels = with_new_parts(simulated, own, 1, np.random.default_rng(0), 128)
+    assert labels.classes.tolist() == [-1, 0, 1]
+    assert cv2.boundingRect((rgb[..., 0] > 100).astype(np.uint8)) == pytest.approx((20, 43, 30, 14), abs=1)
 
 
 def test_forgetting_gives_the_datas_classes_at_their_own_scale(tmp_path):
