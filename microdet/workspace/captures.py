@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -166,9 +167,10 @@ class Captures:
         if not kept and shutil.disk_usage(self._database.root).free < SPARE_BYTES:
             raise FullError(f"the disk of {self._database.root} has less than {SPARE_BYTES / 1e9:g} GB free")
         excess = db.execute("SELECT total(bytes) FROM captures").fetchone()[0] + size - self.quota_bytes
-        files = []
+        files, after = [], 0
+        query = "SELECT id, file, bytes FROM captures WHERE NOT kept AND id > ? ORDER BY id LIMIT 1"
         while excess > 0:
-            oldest = db.execute("SELECT * FROM captures WHERE NOT kept ORDER BY id LIMIT 1").fetchone()
+            oldest = db.execute(query, [after]).fetchone()
             if oldest is None:
                 raise FullError(
                     f"the quota of {self.quota_bytes / 1e6:g} MB is full of captures that must be kept; "
@@ -176,7 +178,7 @@ class Captures:
                 )
             db.execute("DELETE FROM captures WHERE id = ?", [oldest["id"]])
             files.append(oldest["file"])
-            excess -= oldest["bytes"]
+            excess, after = excess - oldest["bytes"], oldest["id"]
         return files
 
     def _remove_unlisted(self, files: list[str]) -> None:
@@ -184,7 +186,9 @@ class Captures:
         with self._database.writing() as db:
             for file in files:
                 if not db.execute("SELECT 1 FROM captures WHERE file = ?", [file]).fetchone():
-                    (self.folder / file).unlink(missing_ok=True)
+                    # Windows refuses while the file is being read, which must not fail what is committed.
+                    with suppress(FileNotFoundError, PermissionError):
+                        (self.folder / file).unlink()
 
 
 def to_dataset(captures: Sequence[Labelled], folder: Path) -> Dataset:

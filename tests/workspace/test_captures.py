@@ -88,6 +88,27 @@ def test_the_quota_takes_only_untouched_automatic_captures(captures):
     assert len(assert_whole(captures)) == len(list(captures.folder.iterdir())) == 5
 
 
+def test_a_full_database_changes_nothing_and_can_still_be_read(captures, tmp_path, monkeypatch):
+    add_reviewed(captures, [0])
+    captures.add(beads(1)[0], origin("unsure"))
+    before, connect = captures.labelled(None), sqlite3.connect
+    captures.quota_bytes = captures.totals().bytes * 1.2
+
+    def without_room(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA max_page_count = 1")
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", without_room)
+    rgb, labels = beads(2)
+    with pytest.raises(FullError, match="is full"):
+        captures.add(rgb, origin(), labels * 100)  # The quota has dropped the automatic one by then.
+    with pytest.raises(FullError, match="is full"):
+        captures.label(1, labels * 100)
+    assert assert_whole(Workspace(tmp_path).captures) == before
+    assert len(list(captures.folder.iterdir())) == 2
+
+
 WRITER = """
 import itertools, pathlib, sys
 from microdet.workspace.errors import FullError
