@@ -19,6 +19,6 @@ class Workspace:
 
     def new_job(self, recipe: Recipe) -> Job:
         """From the serving model, on all that is reviewed now. Call it inside `jobs.alone()`."""
-        return self.jobs.create(
-            recipe, self.promotions.serving().model, self.captures.labelled(reviewed=True)
-        )
+        start, reviewed = self.promotions.serving().model, self.captures.labelled(reviewed=True)
+        # With the number of a promoted job whose folder was deleted, it would be in service unjudged.
+        return self.jobs.create(recipe, start, reviewed, after=self.promotions.highest_job())

@@ -116,13 +116,14 @@ class Jobs:
         with held:
             yield
 
-    def create(self, recipe: Recipe, start: str, reviewed: list[Labelled]) -> Job:
+    def create(self, recipe: Recipe, start: str, reviewed: list[Labelled], after: int) -> Job:
+        """Its number is above `after`, and above that of every job."""
         if not {"train", "test"} <= {capture.split for capture in reviewed if capture.counts}:
             raise ConflictError(
                 "retraining needs reviewed images with parts, of at least two different scenes: "
                 f"one to learn from and one to hold out ({len(reviewed)} reviewed so far)"
             )
-        number = max(self.numbers(), default=0) + 1
+        number = max([after, *self.numbers()]) + 1
         folder, splits = self.folder(number), [capture.split for capture in reviewed]
         images = {split: splits.count(split) for split in ("train", "val", "test")}
         job = Job(

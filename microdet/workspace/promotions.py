@@ -32,6 +32,11 @@ class Promotions:
         with self._database.reading() as db:
             return self._serving(db)
 
+    def highest_job(self) -> int:
+        """Of those promoted on any base; 0 if there is none."""
+        with self._database.reading() as db:
+            return db.execute("SELECT coalesce(max(job), 0) FROM promotions").fetchone()[0]
+
     def promote(self, number: int) -> Serving:
         comparison, folder = self._jobs.comparison(number), self._jobs.folder(number)
         if not comparison.no_worse:

@@ -93,7 +93,10 @@ def test_capture_correct_retrain_compare_switch_and_roll_back(tmp_path):
             assert "resistor" not in message
     with serving(*arguments, capture={"automatic": False}, **QUIET) as service:
         assert service.request("GET", "/v1/status")["model"]["classes"] == ["bead <b>"]
-        assert service.request("POST", "/v1/model/rollback")["job"] is None
+        with service.socket() as stream:
+            assert '"model":"retrained-1"' in stream.recv()
+            assert service.request("POST", "/v1/model/rollback")["job"] is None
+            until(lambda: '"model":"compact"' in stream.recv())
         assert service.request("GET", "/v1/parts")["model"] == "compact"
         assert refusal(service.http.post("/v1/model/rollback"))[0] == 409
         assert microdet("workspace", "promote", tmp_path).returncode == 0

@@ -7,6 +7,9 @@ from microdet.inference.manifest import DetectorManifest, model_folder, read_mod
 from microdet.workspace.comparison import Comparison, Contender
 from microdet.workspace.errors import ConflictError
 from microdet.workspace.folder import Workspace
+from microdet.workspace.jobs import Recipe
+
+from .beads import add_reviewed
 
 SHA256 = read_model(model_folder("compact"), DetectorManifest)[0].sha256
 
@@ -52,3 +55,12 @@ def test_a_worse_outdated_or_half_written_model_is_refused(workspace):
         with pytest.raises(kind, match=cause):
             workspace.promotions.promote(number)
     assert workspace.promotions.serving().job is None
+
+
+def test_a_new_job_never_takes_the_place_of_a_promoted_one(workspace):
+    add_reviewed(workspace.captures, range(2))
+    folder = finish(workspace, 1)
+    workspace.promotions.promote(1)
+    workspace.promotions.set_base("resnet50")
+    shutil.rmtree(folder)
+    assert workspace.new_job(Recipe()).id == 2
