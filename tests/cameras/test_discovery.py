@@ -1,7 +1,9 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
+from numpy.random import mtrand
 from typer.testing import CliRunner
 
 from microdet.cameras.genicam.discovery import PATH_VARIABLE, find_producers, list_devices
@@ -32,6 +34,12 @@ def test_a_bad_producer_is_explained_and_hides_no_other(tmp_path, viky_cti, repl
     assert [device.name for device in devices] == ["genicam:0", "genicam:1", "genicam:2"]
     assert "text.cti cannot be loaded" in reasons[0]
     assert "replay.cti: the driver crashed" in reasons[1]
+
+
+def test_another_library_is_refused_in_one_line(capfd):
+    [reason] = list_devices([Path(mtrand.__file__)])[1]
+    assert "is a library, but no GenTL producer" in reason
+    assert capfd.readouterr().err == ""
 
 
 def test_the_command_lists_cameras_or_says_why_not(replay):

@@ -1,6 +1,7 @@
 """One loaded GenTL producer, and the choice of a camera among several."""
 
 import contextlib
+import ctypes
 import logging
 import signal
 import sys
@@ -31,7 +32,12 @@ class Producer:
         self._harvester = Harvester(logger=logger)
         try:
             with contextlib.chdir(cti.parent):
-                self._harvester.add_file(str(cti), check_existence=True, check_validity=True)
+                # GenTL would list every missing function of another library, and then crash.
+                if not hasattr(ctypes.CDLL(str(cti)), "GCInitLib"):
+                    raise ConfigError(
+                        f"{cti} is a library, but no GenTL producer; give the maker's .cti file"
+                    )
+                self._harvester.add_file(str(cti))
                 self._harvester.update()
         except OSError as error:
             raise ConfigError(f"{cti} cannot be loaded as a GenTL producer ({error})") from error
