@@ -34,11 +34,11 @@ function askForToken() {
   return asking;
 }
 
-/** Gives the answer's JSON, or else its Blob. `body` is a Blob, or is sent as JSON. */
+/** Gives the answer's JSON, or else its Blob. `body` is a FormData, or is sent as JSON. */
 export async function api(method, path, body) {
   await asking;
-  const isJson = body !== undefined && !(body instanceof Blob);
-  const headers = { "Content-Type": isJson ? "application/json" : "application/octet-stream" };
+  const isJson = body !== undefined && !(body instanceof FormData);
+  const headers = isJson ? { "Content-Type": "application/json" } : {};
   const sentToken = token;
   if (token) headers.Authorization = `Bearer ${token}`;
   let response, answer;

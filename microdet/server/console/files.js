@@ -9,10 +9,9 @@ let file = null;
 
 /** A file does not tell its zoom, so it has no microns until a person says. */
 async function detect(opened, zoom = "") {
-  const preview = await api("POST", `v1/preview?${new URLSearchParams(zoom ? { zoom } : {})}`, opened).catch((error) => {
-    error.message = error.message.replace(/^upload:/, () => `${opened.name}:`);
-    throw error;
-  });
+  const form = new FormData();
+  form.append("file", opened);
+  const preview = await api("POST", `v1/preview?${new URLSearchParams(zoom ? { zoom } : {})}`, form);
   await scope.hold(preview, opened.name, () => ($("file-scale-row").hidden = true));
   file = { opened, zoom };
   const zooms = Object.keys(status.calibration?.um_per_px ?? {}).map((name) => [name, `zoom ${name}`]);

@@ -78,9 +78,8 @@ async def _receive(request: Request) -> tuple[bytes, str]:
             async with request.form(max_files=1, max_fields=16) as form:
                 for _, value in form.multi_items():
                     if isinstance(value, UploadFile):
-                        return await value.read(), (value.filename or "upload").encode(
-                            errors="replace"
-                        ).decode()
+                        name = (value.filename or "upload").encode(errors="replace").decode()
+                        return await value.read(), name
     except TimeoutError:
         raise TimeoutError(f"the image did not arrive within {RECEIVE_S} s") from None
     except (ValueError, LookupError) as error:
