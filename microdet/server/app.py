@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
+from fastapi_offline import FastAPIOffline
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import Response
@@ -60,11 +61,12 @@ def create_app(cell: Cell, teacher: Teacher | None = None) -> FastAPI:
 
 
 def create_api(simulated: bool) -> FastAPI:
-    app = FastAPI(
+    app = FastAPIOffline(
         title="microdet",
         version=status.VERSION,
         description="Poses of loose chip parts. `WS /v1/stream` sends one `Result` a message.",
         redoc_url=None,
+        static_url="/console/swagger",  # Swagger UI's own files, which need no token there.
         generate_unique_id_function=lambda route: route.name,
         responses={
             code: {"model": Problem, "description": "The cause, on one line"} for code in ("4XX", "5XX")

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from microdet.result import Result
 from microdet.simulation.microscope import SIZE_WH
 
-from ..server.launch import serving, until
+from ..server.launch import PATIENCE_S, serving, until
 from .browsing import MARKUP, console, drag, on_screen
 
 DROP = """([name, base64]) => {
@@ -101,7 +101,7 @@ def test_a_dropped_tiff_is_searched_and_its_name_stays_text(browser, sim):
     with console(browser, sim, refusals=[422]) as page:
         expect(page.locator("#tally")).to_contain_text("pickable")
         drop(page, "notes.png", b"no picture")
-        expect(page.locator("#toast")).to_contain_text("not a PNG")
+        expect(page.locator("#toast")).to_contain_text("notes.png: not a PNG")
         drop(page, f"{MARKUP}.tif", tiff.getvalue())
         expect(page.locator("#held-name")).to_have_text(f"{MARKUP}.tif")
         expect(page.locator("#parts tbody tr")).to_have_count(len(found))
@@ -110,6 +110,14 @@ def test_a_dropped_tiff_is_searched_and_its_name_stays_text(browser, sim):
         expect(page.locator("#x-title")).to_have_text("x, µm")
         page.click("#resume")
         expect(page.locator("#rate")).to_contain_text("/s")
+
+
+def test_the_api_docs_need_no_other_host(browser, sim):
+    with browser.new_context() as context:
+        context.route(lambda url: not url.startswith(sim.url), lambda route: route.abort())
+        page = context.new_page()
+        page.goto(f"{sim.url}/docs", timeout=PATIENCE_S * 1000)
+        expect(page.locator("#swagger-ui")).to_contain_text("/v1/parts")
 
 
 def test_the_example_controller_sorts_the_tray(browser, sim):
