@@ -19,6 +19,7 @@ from microdet.pipeline.live import Glimpse, Observation, Setup
 from microdet.result import Result
 from microdet.sensor import Sensor
 from microdet.server.cell import Cell
+from microdet.workspace.thumbnails import shrunk
 
 MAX_SIDE_PX = 2048
 GRID_POINTS = 17
@@ -44,12 +45,7 @@ class Preview(BaseModel):
 
 def picture_of(rgb: Rgb, mapping: Mapping | None = None) -> Picture:
     size_wh = rgb.shape[1], rgb.shape[0]
-    shrunk: np.ndarray = rgb
-    if (share := MAX_SIDE_PX / max(size_wh)) < 1:
-        shrunk = cv2.resize(
-            rgb, [max(round(side * share), 1) for side in size_wh], interpolation=cv2.INTER_AREA
-        )
-    bgr = cv2.cvtColor(shrunk, cv2.COLOR_RGB2BGR)
+    bgr = cv2.cvtColor(shrunk(rgb, MAX_SIDE_PX), cv2.COLOR_RGB2BGR)
     jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
     grid_um = _grid_um(mapping, size_wh) if mapping else None
     return Picture.model_construct(jpeg=base64.b64encode(jpeg).decode(), size_wh=size_wh, grid_um=grid_um)
