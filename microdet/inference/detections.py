@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from microdet.geometry import Floats
 
@@ -61,7 +61,7 @@ class Detections:
             return groups[0]
         return cls(*map(np.concatenate, zip(*(vars(group).values() for group in groups), strict=True)))
 
-    def moved(self, shift_px: ArrayLike, scale_xy: tuple[float, float] = (1, 1)) -> Self:
+    def moved(self, shift_px: Floats | tuple[float, float], scale_xy: tuple[float, float] = (1, 1)) -> Self:
         """Scaled about the origin, and then shifted all alike or row by row. The scales differ only by rounding."""
         x, y = scale_xy
         rects = self.rects * (x, y, (x + y) / 2, (x + y) / 2, 1)

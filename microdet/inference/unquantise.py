@@ -4,6 +4,7 @@ CUDA has no kernels for them, and would unpack each weight and round each activa
 """
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import onnx
@@ -23,7 +24,7 @@ def unquantised(network: bytes, precision: type[np.floating]) -> bytes:
             readers[name].add(node.op_type)
     nodes, twins, packed = [], {}, set()
 
-    def add(operation: str, inputs: list[str], output: str, **attributes: int) -> None:
+    def add(operation: str, inputs: list[str], output: str, **attributes: Any) -> None:
         nodes.append(helper.make_node(operation, inputs, [output], f"make {output}", **attributes))
 
     def constant(name: str, values: np.ndarray) -> str:

@@ -14,9 +14,9 @@ def focus_score(rgb: Rgb) -> float:
     """
     green = rgb[..., 1]
     near = far = 0.0
-    for lines in (green[::8], green[:, ::8].T):
-        if lines.shape[1] > 8:
-            lines = cv2.boxFilter(lines.copy(), cv2.CV_32F, (2, 1))
+    for some in (green[::8], green[:, ::8].T):
+        if some.shape[1] > 8:
+            lines = cv2.boxFilter(some.copy(), cv2.CV_32F, (2, 1))
             # Fourth powers let the few edges outweigh the noise of the many flat pixels.
             near += cv2.norm(cv2.pow(lines[:, 2:] - lines[:, :-2], 2), cv2.NORM_L2SQR)
             far += cv2.norm(cv2.pow(lines[:, 8:] - lines[:, :-8], 2), cv2.NORM_L2SQR)

@@ -31,6 +31,11 @@ _STAGE_MOVED_PX = 4
 log = logging.getLogger(__name__)
 
 
+def surely_from_now() -> float:
+    """A `time.monotonic()` that nothing in the past can have; on Windows that clock may tick only each 16 ms."""
+    return time.monotonic() + time.get_clock_info("monotonic").resolution
+
+
 @dataclass(frozen=True, eq=False)
 class Setup:
     """What turns pixels into microns. It holds only for frames exposed after `since`, a `time.monotonic()`."""
@@ -109,7 +114,7 @@ class Live:
 
     def change(self, **changes: Any) -> None:
         """From one thread only. Readers drop whatever has another `setup` than the present one."""
-        self.setup = replace(self.setup, **changes, since=time.monotonic())
+        self.setup = replace(self.setup, **changes, since=surely_from_now())
 
     def use(self, network: Network) -> None:
         """As `change`: no later result holds what the earlier model found."""
@@ -236,7 +241,7 @@ class Live:
         return Observation(glimpse, result, seen, complete_after)
 
     def _fail(self, status: Status, cause: str) -> None:
-        glimpse, model = Glimpse(self.setup, None, time.monotonic()), self._detector.network.manifest.name
+        glimpse, model = Glimpse(self.setup, None, surely_from_now()), self._detector.network.manifest.name
         if status == "no_camera":
             self._on_frame(glimpse)
         result = Result(

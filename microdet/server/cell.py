@@ -17,7 +17,7 @@ from microdet.cameras.opening import open_camera
 from microdet.cameras.simulated import SimulatedCamera
 from microdet.cameras.supervisor import Supervisor
 from microdet.errors import CalibrationError, CameraError, ConfigError
-from microdet.pipeline.live import Glimpse, Live, Observation, Setup
+from microdet.pipeline.live import Glimpse, Live, Observation, Setup, surely_from_now
 from microdet.pipeline.stills import Detector
 from microdet.server.feed import Feed
 from microdet.server.metrics import Metrics
@@ -131,7 +131,7 @@ class Cell:
         self, fresh: bool = True, settle: bool = False, timeout_s: float = TIMEOUT_S
     ) -> Observation:
         """A fresh one is from an exposure after this call, and lacks no part that lay there at the call."""
-        asked = time.monotonic() if fresh or settle else -math.inf
+        asked = surely_from_now() if fresh or settle else -math.inf
         suits = self._glimpse_test(asked, settle)
 
         def complete(seen: Observation) -> bool:
@@ -142,10 +142,16 @@ class Cell:
         self.live.asked = max(self.live.asked, asked)
         return await self._wait(self.results, complete, timeout_s, settle)
 
+    async def result_after(self, before: Observation | None) -> Observation:
+        """The latest other one that holds for the present setup."""
+        return await self.results.first(
+            lambda seen: seen is not before and seen.glimpse.setup is self.live.setup
+        )
+
     async def picture(self, settle: bool = True) -> tuple[Frame, Setup]:
         """A frame exposed after this call. It does not wait for the network."""
         glimpse = await self._wait(
-            self.frames, self._glimpse_test(time.monotonic(), settle), TIMEOUT_S, settle
+            self.frames, self._glimpse_test(surely_from_now(), settle), TIMEOUT_S, settle
         )
         if glimpse.frame is None:
             raise CameraError(self.camera.error or "the camera was lost")

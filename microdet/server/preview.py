@@ -15,7 +15,7 @@ from microdet.calibration.lens import Xy
 from microdet.calibration.mapping import Mapping
 from microdet.cameras.base import Frame
 from microdet.images import Rgb
-from microdet.pipeline.live import Glimpse, Observation, Setup
+from microdet.pipeline.live import Glimpse, Setup
 from microdet.result import Result
 from microdet.sensor import Sensor
 from microdet.server.cell import Cell
@@ -103,13 +103,9 @@ class Previewer:
     async def _next_sight(self) -> tuple[Glimpse | None, Result | None, float | None]:
         """The next result. If that is slow to come, as after a zoom change, the newest frame."""
         cell, before = self._cell, self._cell.results.latest
-
-        def is_news(seen: Observation) -> bool:
-            return seen is not before and seen.glimpse.setup is cell.live.setup
-
         try:
             async with asyncio.timeout(_PATIENCE_S):
-                seen = await cell.results.first(is_news)
+                seen = await cell.result_after(before)
         except TimeoutError:
             glimpse = cell.frames.latest
             measured = before and before.glimpse is glimpse and before.glimpse.setup is cell.live.setup

@@ -70,15 +70,12 @@ async def stream(socket: WebSocket, cell: TheCell, query: Annotated[StreamQuery,
 async def _send_results(
     socket: WebSocket, cell: Cell, query: StreamQuery, asked: asyncio.Event, sent: Observation | None
 ) -> None:
-    def is_news(seen: Observation) -> bool:
-        return seen is not sent and seen.glimpse.setup is cell.live.setup
-
     with suppress(WebSocketDisconnect, CameraError):
         while True:
             if query.pull:
                 await asked.wait()
                 asked.clear()
-            sent = await cell.results.first(is_news)
+            sent = await cell.result_after(sent)
             await socket.send_text(query.render(sent)[1])
 
 
