@@ -12,7 +12,17 @@ from pydantic import BeforeValidator, Field
 from microdet import geometry
 from microdet.datasets import folders
 from microdet.datasets.annotations import Entry, Shape
-from microdet.datasets.records import Attributes, Record, Size, box_shape, frame_wh, shape, validated
+from microdet.datasets.records import (
+    Attributes,
+    Bounded,
+    Number,
+    Record,
+    Size,
+    box_shape,
+    frame_wh,
+    shape,
+    validated,
+)
 from microdet.errors import DatasetError
 
 
@@ -46,8 +56,8 @@ class _Exact(Record):
 
 class _Annotation(Record):
     category_id: _Id
-    bbox: list[float] | None = None
-    segmentation: list[list[float]] | list[float] | dict | None = None
+    bbox: list[Number] | None = None
+    segmentation: list[list[Bounded]] | list[Bounded] | dict | None = None
     iscrowd: bool | None = None
     attributes: Attributes | list | None = Field(None, union_mode="left_to_right")
     microdet: _Exact | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from microdet import geometry
 from microdet.datasets import folders, records
 from microdet.datasets.annotations import Entry, Shape
-from microdet.datasets.records import Name, Number, Record, Size, validated
+from microdet.datasets.records import Attributes, Name, Number, Record, Size, validated
 from microdet.errors import DatasetError
 
 
@@ -82,8 +82,8 @@ def read(root: Element, path: Path, problems: list[str]) -> tuple[list[str], lis
 def _shape(element: Element, where: str, problems: list[str]) -> Shape | None:
     fields = element.attrib
     drawn = validated(_Drawn, fields, where)
-    attributes = records.attributes_of(
-        {child.get("name", ""): child.text for child in element.iterfind("attribute")}, where
+    attributes = validated(
+        Attributes, {child.get("name", ""): child.text for child in element.iterfind("attribute")}, where
     )
     outline = None
     match element.tag:

@@ -33,6 +33,9 @@ def parse(data: bytes, path: Path) -> Document | None:
         content = ElementTree.fromstring(data.lstrip()) if is_xml else json.loads(data)
     except (ValueError, LookupError, RecursionError, ElementTree.ParseError) as error:
         raise DatasetError(f"{path}: not valid {'XML' if is_xml else 'JSON'} ({error})") from error
+    for element in content.iter() if is_xml else ():
+        # Scripts that write these formats add a namespace or capitals; an object must not pass unseen.
+        element.tag = element.tag.rpartition("}")[2].lower()
     for name, module in FORMATS.items():
         if module.recognises(content):
             problems: list[str] = []

@@ -1,5 +1,6 @@
 """Finding the files of a data set, which was often saved on another machine."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from microdet.errors import DatasetError
 from microdet.images import SUFFIXES
 
 MAX_FILES = 1_000_000
-MAX_FILE_BYTES = 1_000_000_000
+MAX_FILE_MB = 1000
 
 
 def walk(folder: Path) -> list[Path]:
@@ -35,10 +36,10 @@ def with_suffix(files: Iterable[Path], suffixes: Iterable[str] = SUFFIXES) -> li
     return [file for file in files if file.suffix.lower() in suffixes]
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, max_mb: int = MAX_FILE_MB) -> bytes:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise DatasetError(f"{path}: past the limit of {MAX_FILE_BYTES // 10**9} GB; split it")
+        if path.stat().st_size > max_mb * 10**6:
+            raise DatasetError(f"{path}: past the limit of {max_mb:,} MB for such a file")
         return path.read_bytes()
     except OSError as error:
         raise DatasetError(f"{path}: {error.strerror}") from error
@@ -46,16 +47,17 @@ def read_bytes(path: Path) -> bytes:
 
 def read_lines(path: Path) -> dict[int, str]:
     """The lines that hold more than a comment, by their number."""
+    data = read_bytes(path)
     try:
-        lines = read_bytes(path).decode("utf-8-sig").splitlines()
+        lines = data.decode(json.detect_encoding(data)).splitlines()
     except UnicodeDecodeError as error:
         raise DatasetError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     return {number: line for number, line in enumerate(map(str.strip, lines), 1) if line and line[0] != "#"}
 
 
 def portable(reference: str) -> Path:
-    """A path as written on any system."""
-    return Path(reference.strip().replace("\\", "/"))
+    """A path as written on any system. Windows copies one with quotes around it."""
+    return Path(reference.strip().strip('"').replace("\\", "/"))
 
 
 def referenced(url: str) -> Path:

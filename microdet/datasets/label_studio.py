@@ -10,7 +10,7 @@ from pydantic import Field
 from microdet import geometry
 from microdet.datasets import folders, records
 from microdet.datasets.annotations import FRACTIONS, Entry, Shape
-from microdet.datasets.records import Name, Number, Record, Size, validated
+from microdet.datasets.records import Attributes, Name, Number, Record, Size, validated
 from microdet.errors import DatasetError
 
 
@@ -118,7 +118,7 @@ def _shape(
     names: object = next((value for key, value in fields.items() if key.endswith("labels")), [])
     region = validated(_Region, fields | {"names": names}, where)
     answers = {result.from_name: _answer(result.value) for result in results}
-    attributes = records.attributes_of(answers, where)
+    attributes = validated(Attributes, answers, where)
     name, scale = region.names[0], np.divide(frame_wh, 100)
     if region.points:
         outline = np.array(region.points) * scale

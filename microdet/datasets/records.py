@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from microdet import geometry
 from microdet.datasets.annotations import Shape
@@ -22,7 +22,8 @@ def _typed(value: object) -> object:
     return value.strip().replace(",", ".") or None if isinstance(value, str) else value
 
 
-Number = Annotated[float, Field(gt=-1e9, lt=1e9), BeforeValidator(_typed)]
+Bounded = Annotated[float, Field(gt=-1e9, lt=1e9)]
+Number = Annotated[Bounded, BeforeValidator(_typed)]
 OptionalNumber = Annotated[Number | None, BeforeValidator(_typed)]
 Flag = Annotated[bool | None, BeforeValidator(_typed)]
 Size = Annotated[Annotated[Number, Field(ge=0)] | None, BeforeValidator(_typed)]
@@ -40,6 +41,14 @@ class Attributes(Record):
     oriented: Flag = None
     """Whether a box that is not turned follows the part's sides."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_case(cls, fields: object) -> object:
+        """Users name the attributes themselves."""
+        if not isinstance(fields, dict):
+            return fields
+        return {name.strip().lower(): value for name, value in fields.items()}
+
 
 _R = TypeVar("_R", bound=Record)
 
@@ -54,11 +63,6 @@ def validated(model: type[_R], fields: object, where: str) -> _R:
 def texts(element: Element | None) -> dict[str, str]:
     """The text of each child, by its tag."""
     return {} if element is None else {child.tag: child.text or "" for child in element}
-
-
-def attributes_of(pairs: dict[str, object], where: str) -> Attributes:
-    """Users name the attributes themselves, in any letter case."""
-    return validated(Attributes, {name.strip().lower(): value for name, value in pairs.items()}, where)
 
 
 def frame_wh(width: float | None, height: float | None) -> tuple[float, float] | None:

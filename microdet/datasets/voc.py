@@ -7,7 +7,7 @@ import numpy as np
 
 from microdet.datasets import folders, records
 from microdet.datasets.annotations import Entry, Shape
-from microdet.datasets.records import Flag, Name, Number, Record, Size, texts, validated
+from microdet.datasets.records import Attributes, Flag, Name, Number, Record, Size, texts, validated
 
 
 class _Size(Record):
@@ -54,7 +54,7 @@ def _shape(element: Element, where: str) -> Shape:
     # The VOC benchmark neither rewards nor punishes finding a difficult object.
     name = None if found.difficult else found.name
     pairs = map(texts, element.iterfind("attributes/attribute"))
-    attributes = records.attributes_of({pair.get("name", ""): pair.get("value") for pair in pairs}, where)
+    attributes = validated(Attributes, {pair.get("name", ""): pair.get("value") for pair in pairs}, where)
     if fields := texts(element.find("robndbox")):
         turned = validated(_TurnedBox, fields, where)
         centre, half = np.array([turned.cx, turned.cy]), np.array([turned.w, turned.h]) / 2

@@ -1,7 +1,9 @@
 """YOLO text files of boxes, polygons or oriented boxes, with or without a data.yaml."""
 
 import contextlib
+import re
 from collections import defaultdict
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from microdet.datasets.annotations import FRACTIONS, Entry, Shape
 from microdet.errors import DatasetError
 
 CONFIG_SUFFIXES = frozenset({".yaml", ".yml"})
+MAX_CONFIG_MB = 1
+"""YAML is slow to parse, and every such file in a folder is tried."""
 
 Splits = dict[str | None, list[Path]]
 
@@ -41,19 +45,22 @@ def count_label_files(files: list[Path]) -> int:
 
 def read_config(path: Path, problems: list[str]) -> tuple[list[str], list[Entry]]:
     config, finder = _load_config(path), folders.Finder()
-    bases = [path.parent / folders.portable(str(config.get("path", ""))), path.parent]
+    bases = [*(path.parent / folders.portable(base) for base in _paths(config, "path", path)), path.parent]
     splits: Splits = defaultdict(list)
-    for key, value in config.items():
+    for key in config:
         split = folders.split_named(key)
-        for reference in map(str, value if isinstance(value, list) else [value]):
-            if not split or reference in ("", "null", "~"):
-                continue
+        if not split and (meant := get_close_matches(key, ["train", "val", "test"], 1, 0.65)):
+            problems.append(f"{path}: {key} is no split (is {meant[0]} meant?); its images left out")
+        for reference in _paths(config, key, path) if split else ():
             source = finder.follow(reference, *bases)
             images = _images_of(source, bases, finder, problems) if source else []
             if not images:
                 problems.append(f"{path}: no images found at {key}: {reference}")
             splits[split] += images
     names = _config_names(config, path, finder)
+    # A lost comma or a repeated number would give the later classes each other's names.
+    if names and isinstance(count := config.get("nc"), str) and count not in ("", str(len(names))):
+        problems.append(f"{path}: nc is {count}, but names lists {len(names)}; the names are used")
     if not splits:
         return read_folder(path.parent, folders.walk(path.parent), problems, names)
     names = names or _listed_names(folders.walk(path.parent))
@@ -83,12 +90,20 @@ def read_folder(
 def _load_config(path: Path) -> dict[str, Any]:
     try:
         # This loader keeps all values as text: to the others, the class 0402 is the number 258.
-        config = yaml.load(folders.read_bytes(path), yaml.BaseLoader)
+        config = yaml.load(folders.read_bytes(path, MAX_CONFIG_MB), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise DatasetError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
     if not isinstance(config, dict):
         raise DatasetError(f"{path}: expected keys such as names, train and val")
     return {key.strip().lower(): value for key, value in config.items()}
+
+
+def _paths(config: dict[str, Any], key: str, path: Path) -> list[str]:
+    value = config.get(key, [])
+    references = value if isinstance(value, list) else [value]
+    if not all(isinstance(reference, str) for reference in references):
+        raise DatasetError(f"{path}: {key} must be a path or a list of paths")
+    return [reference for reference in references if reference not in ("", "null", "~")]
 
 
 def _config_names(config: dict[str, Any], path: Path, finder: folders.Finder) -> dict[int, str]:
@@ -109,7 +124,8 @@ def _is_names_file(path: Path) -> bool:
 
 
 def _read_names(path: Path) -> dict[int, str]:
-    return dict(enumerate(folders.read_lines(path).values()))
+    names = (line.rstrip(",; \t") for line in folders.read_lines(path).values())
+    return dict(enumerate(filter(None, names)))
 
 
 def _listed_names(files: list[Path]) -> dict[int, str]:
@@ -189,9 +205,11 @@ def _read_labels(
 
 
 def _shape(line: str, names: dict[int, str], has_keypoints: bool, where: str) -> Shape:
+    cells = re.sub(r"#.*|;|,(?!\S)", " ", line).split()
+    # Unless commas are all that parts the numbers, they are the decimal marks of the system's language.
+    cells = cells[0].split(",") if len(cells) == 1 else [cell.replace(",", ".") for cell in cells]
     try:
-        # Tools that follow the system's language write decimal commas.
-        index, *numbers = map(float, line.replace(",", ".").split())
+        index, *numbers = map(float, cells)
     except ValueError as error:
         raise DatasetError(f"{where}: expected numbers parted by spaces, got {line[:60]!r}") from error
     values = np.array(numbers[:4] if has_keypoints else numbers)

@@ -4,6 +4,7 @@ from PIL import ExifTags, Image
 
 from microdet.datasets.labels import FACES, IGNORE
 from microdet.datasets.reading import read_dataset
+from microdet.errors import DatasetError
 from microdet.images import read_image
 
 SIZE, BOX = (200, 100), [80, 30, 120, 50]
@@ -69,6 +70,17 @@ def test_cvat_rotation_and_our_attributes(labels_of):
     assert labels.rects[0] == pytest.approx([100, 40, 40, 20, 30], abs=0.01)
     assert labels.boxes[0] == pytest.approx([77.68, 21.34, 122.32, 58.66], abs=0.01)
     assert (FACES[labels.faces[0]], labels.cathodes_deg[0]) == ("down", pytest.approx(-150))
+
+
+def test_attributes_in_any_letter_case(labels_of):
+    labels = labels_of(attributes={"Face ": "Down", "Cathode_Deg": "12,5"})
+    assert (FACES[labels.faces[0]], labels.cathodes_deg[0]) == ("down", 12.5)
+
+
+def test_coordinates_are_checked_as_in_the_other_formats(labels_of, write):
+    assert labels_of(bbox=["80,5", 30, 40, 20]).boxes.tolist() == [[80.5, 30, 120.5, 50]]
+    with pytest.raises(DatasetError, match=r"bbox\.0"):
+        read_dataset(write({"train.json": document(bbox=[1e308] * 4)}))
 
 
 def test_cvat_defaults_tell_nothing(labels_of):

@@ -49,6 +49,7 @@ MIN = [{"image": "a.png", "annotation_id": 1, "label": [annotation()["result"][0
 SAME_BOX = [
     ("Annotations/a.xml", voc()),
     ("a.xml", voc(image="renamed.jpg", size_wh=(0, 0))),
+    ("a.xml", voc().replace("object>", "Object>").replace("<annotation>", '<annotation xmlns="urn:voc">')),
     ("annotations.xml", cvat()),
     ("images/a.json", labelme()),
     ("project-1.json", studio()),

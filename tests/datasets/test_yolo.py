@@ -30,13 +30,14 @@ LAYOUTS = {
         },
     ),
     "no yaml": (BY_KIND, {"classes.txt": "\ufeff0402\r\nno\r\n\r\n"}),
+    "trailing separators": (BY_KIND, {"classes.txt": "# parts\n0402;\nno,\n;"}),
     "letter case": (
         ["Images/Train/a.PNG", "Labels/Train/A.TXT", "Images/Validation/b.png", "Labels/Validation/b.txt"],
         {"data.yaml": NAMES + "Train: images/train\nValidation: images/validation"},
     ),
     "lists": (
         BESIDE,
-        {"data.yaml": NAMES + "train: x.txt\nval: y.txt", "x.txt": "./obj/a.png", "y.txt": "obj/b.png"},
+        {"data.yaml": NAMES + "train: x.txt\nval: y.txt", "x.txt": "./obj/a.png", "y.txt": '"obj\\b.png"'},
     ),
     "darknet": (
         BESIDE,
@@ -73,6 +74,61 @@ def test_layouts_agree(write, layout):
         assert sample.labels.classes.tolist() == [1]
         assert sample.labels.boxes[0] == pytest.approx(BOX)
         assert np.isnan(sample.labels.rects).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,0.5,0.4,0.2,0.2,",
+        "1, 0.5, 0.4, 0.2, 0.2",
+        "1;0,5;0,4;0,2;0,2;",
+        "1\t0,5\t0,4\t0,2\t0,2",
+        f"{LINE} # ok",
+    ],
+)
+def test_lines_as_people_type_them(read, text):
+    dataset = read(text)
+    assert dataset.problems == []
+    np.testing.assert_allclose(dataset.splits["train"][0].labels.boxes, [BOX])
+
+
+def test_text_files_in_utf_16(write):
+    paths, others = LAYOUTS["darknet"]
+    root = write(dict(zip(paths, [SIZE, LINE] * 2, strict=True)) | others)
+    for file in [*root.rglob("*.txt"), root / "obj.names"]:
+        file.write_text(file.read_text(), "utf-16")
+    dataset = read_dataset(root)
+    assert (dataset.classes, dataset.problems) == (("0402", "no"), [])
+    np.testing.assert_allclose(dataset.splits["val"][0].labels.boxes, [BOX])
+
+
+@pytest.mark.parametrize(
+    ("config", "problem"),
+    [
+        ("nc: 3\nnames: [resistor capacitor, led]", "nc is 3, but names lists 2"),
+        (NAMES + "train: train\nvla: val", "vla is no split (is val meant?)"),
+    ],
+)
+def test_slips_in_the_yaml_are_reported(write, config, problem):
+    dataset = read_dataset(write({"train/a.png": SIZE, "train/a.txt": LINE, "data.yaml": config}))
+    assert problem in dataset.problems[0]
+
+
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (ALIASES + "train: *a60", "train must be a path"),
+        (ALIASES + "path: *a60", "path must be a path"),
+        ("#" * 1_000_001, "limit of 1 MB"),
+    ],
+    ids=range(3),
+)
+def test_a_yaml_cannot_take_all_time_and_memory(write, text, cause):
+    with pytest.raises(DatasetError, match=cause):
+        read_dataset(write({"data.yaml": text}))
 
 
 def test_one_split_folder_gets_the_names_beside_it(write):
