@@ -50,6 +50,11 @@ def checked_pitch(pitch_um: float) -> float:
     return pitch_um
 
 
+def require_few_pictures(count: int) -> None:
+    if count > MAX_PICTURES:
+        raise CalibrationError(f"more than {MAX_PICTURES} pictures; a few are enough")
+
+
 def calibrate_level(
     calibration: Calibration | None,
     zoom: str,
@@ -64,8 +69,7 @@ def calibrate_level(
     region = to_calibrated(sensor, home)
     found = []
     for number, rgb in enumerate(pictures, 1):
-        if number > MAX_PICTURES:
-            raise CalibrationError(f"more than {MAX_PICTURES} pictures; a few are enough")
+        require_few_pictures(number)
         require_size(rgb, sensor)
         try:
             marks = find_marks(rgb, target)

@@ -1,5 +1,7 @@
 """Calibration files. A write is atomic, and what it replaces goes to `NAME.history/`."""
 
+import json
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,7 +21,7 @@ def read_text(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise CalibrationError(f"{path}: past the limit of {MAX_BYTES // 10**6} MB")
-        return data.decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise CalibrationError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -27,13 +29,22 @@ def read_text(path: Path) -> str:
 
 
 def load_calibration(path: Path) -> Calibration:
+    def require_unique(members: list[tuple[str, object]]) -> None:
+        for key, count in Counter(key for key, _ in members).items():
+            if count > 1:
+                raise CalibrationError(f'{path}: "{key}" is given {count} times; rename or remove the others')
+
+    text = read_text(path)
     try:
-        return Calibration.model_validate_json(read_text(path))
+        calibration = Calibration.model_validate_json(text)
     except ValidationError as error:
         earlier = f". Earlier versions are in {history_folder(path)}" if earlier_versions(path) else ""
         raise CalibrationError(
             f"{path}: not a calibration of version 1 ({explain(error)}){earlier}"
         ) from error
+    # A level that was copied and not renamed would replace the scale of the first.
+    json.loads(text, object_pairs_hook=require_unique)
+    return calibration
 
 
 def load_if_present(path: Path) -> Calibration | None:

@@ -40,10 +40,11 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Calibrate one zoom level from pictures of a target."""
-    from microdet.calibration.levels import calibrate_level
+    from microdet.calibration.levels import calibrate_level, require_few_pictures
     from microdet.calibration.store import load_if_present, save_calibration
     from microdet.images import read_image
 
+    require_few_pictures(len(images))
     pictures = map(read_image, images)
     done = calibrate_level(load_if_present(file), zoom, _sensor(images[0]), pictures, target, pitch_um)
     _draw(draw, done.residuals, done.calibration.sensor, [file, *images])

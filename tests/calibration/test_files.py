@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from microdet.calibration.levels import calibrate_level
 from microdet.calibration.pairs import parse_pairs
 from microdet.calibration.printable import target_svg
-from microdet.calibration.store import earlier_versions, load_calibration
+from microdet.calibration.store import earlier_versions, load_calibration, read_text
 from microdet.cli import app
 from microdet.errors import CalibrationError
 from microdet.images import encode_image, read_image
@@ -117,6 +117,24 @@ def test_pairs_as_spreadsheets_save_them(rows, marks, newline, order):
     assert np.hstack(parse_pairs(text, "pairs.csv")).tolist() == [list(row) for row in rows]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_pairs_as_windows_saves_them_with_comments(tmp_path, encoding):
+    text = "n\tx_px\ty_px\tx (µm)\ty (µm)\n#moved\n# 0\t0\t0\t0\t0\n#1\t1,5\t2\t3\t4\n"
+    (tmp_path / "pairs.txt").write_text(text, encoding, newline="\r\n")
+    assert np.hstack(parse_pairs(read_text(tmp_path / "pairs.txt"), "pairs")).tolist() == [[1.5, 2, 3, 4]]
+
+
+def test_a_level_that_is_given_twice_is_refused(tmp_path):
+    (tmp_path / "c.json").write_text((SHIPPED / "example.json").read_text().replace('"2x": {', '"1x": {'))
+    with pytest.raises(CalibrationError, match='"1x" is given 2 times'):
+        load_calibration(tmp_path / "c.json")
+
+
+def test_too_many_pictures_are_refused_before_any_is_read(tmp_path):
+    with pytest.raises(CalibrationError, match="more than 50"):
+        run("calibrate --target dots --pitch-um 1 --zoom 1x --calibration", tmp_path / "c", *["no.png"] * 51)
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
@@ -128,6 +146,8 @@ def test_pairs_as_spreadsheets_save_them(rows, marks, newline, order):
         ("x_px,y_px,x_um,y_um\n1,2,3,nan", "line 2: y_um"),
         ("x_px;y_px;x_um;y_um\n1,5;2;3.400;4", "thousands"),
         ("x_px,y_px,x_um,y_um\n#N/A,2,3,4", "line 2: x_px"),
+        pytest.param("x_px,y_px,x_um,y_um" + "\n1,2,3,4" * 10_001, "10000 pairs .* got more", id="long"),
+        pytest.param("title\n" * 1001 + "x_px,y_px,x_um,y_um\n1,2,3,4", "at most 1000", id="late header"),
     ],
 )
 def test_unclear_pairs_are_refused(text, reason):
