@@ -1,11 +1,13 @@
 """The service's settings. Flags go before the environment, and that before the TOML file."""
 
 import ipaddress
+import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from microdet.calibration.levels import MAX_ZOOM_NAME
@@ -15,7 +17,23 @@ from microdet.inference.runtime import Device
 from microdet.pipeline.parts import PickRules
 from microdet.simulation.microscope import Build, Scatter
 
+MAX_FILE_BYTES = 1_000_000
+
 ZoomName = Annotated[str, Field(min_length=1, max_length=MAX_ZOOM_NAME, pattern=r"^[^\x00-\x1f\x7f]+$")]
+
+
+def _typed_path(value: object) -> object:
+    """No shell has seen a path in a file, and a wrong workspace would simply be created."""
+    if not isinstance(value, str):
+        return value
+    if not value.strip():
+        raise ValueError("the path is empty; leave the key out")
+    if re.search(r"[\x00-\x1f]", value):
+        raise ValueError(f"{value!r} holds a control character; put a Windows path in single quotes")
+    return os.path.expanduser(value)  # noqa: PTH111  Path's raises on a name such as "~old".
+
+
+TypedPath = Annotated[Path, BeforeValidator(_typed_path)]
 
 
 class SimSettings(Build):
@@ -41,12 +59,12 @@ class Settings(BaseSettings):
 
     config_version: Literal[1] = 1
     camera: str | None = None
-    cti: list[Path] = []
+    cti: list[TypedPath] = []
     model: str | None = None
     device: Device = "auto"
-    calibration: Path | None = None
+    calibration: TypedPath | None = None
     zoom: ZoomName | None = None
-    workspace: Path | None = None
+    workspace: TypedPath | None = None
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8000, ge=0, le=65535)
     token: str | None = Field(None, pattern=r"^[!-~]+$", repr=False)
@@ -76,6 +94,8 @@ def is_loopback(host: str) -> bool:
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
     """A flag of None was not given."""
     try:
+        if file and file.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{file}: past the limit of {MAX_FILE_BYTES // 10**6} MB for settings")
         stored = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from error

@@ -22,6 +22,12 @@ def test_flags_go_before_the_environment_and_that_before_the_file(tmp_path, monk
     assert (settings.sim.mirrored, settings.sim.distortion, settings.sim.calibrated) == (True, 0.01, False)
 
 
+def test_a_tilde_is_the_home_folder(tmp_path):
+    (tmp_path / "settings.toml").write_text('camera = "sim"\nworkspace = "~/cell"\ncti = ["~/a.cti"]')
+    settings = load_settings(tmp_path / "settings.toml")
+    assert (settings.workspace, settings.cti) == (Path.home() / "cell", [Path.home() / "a.cti"])
+
+
 def test_the_example_is_valid():
     settings = load_settings(Path(__file__).parents[2] / "service" / "microdet.toml")
     assert settings.pick.packages == ("0201", "0402")
@@ -36,6 +42,9 @@ def test_the_example_is_valid():
         ('camera = "sim"\nconfig_version = 2', "config_version"),
         ('camera = "sim"\nhost = "0.0.0.0"', "needs a token"),
         ('camera = "sim"\n[pick]\npackages = ["0403"]', "unknown package"),
+        ('camera = "sim"\nworkspace = ""', "workspace: .*is empty"),
+        ('camera = "sim"\nworkspace = "C:\\temp"', "single quotes"),
+        pytest.param("#" * 1_000_001, "limit of 1 MB", id="large"),
     ],
 )
 def test_bad_settings_name_their_cause(tmp_path, text, cause):
