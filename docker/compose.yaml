@@ -25,6 +25,7 @@ services:
     device_cgroup_rules: ["c 189:* rmw"]
     group_add: ["${USB_GROUP_ID:-46}"]
     shm_size: 512m
+    ulimits: {nofile: 4096}
     init: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

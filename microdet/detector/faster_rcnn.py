@@ -21,13 +21,13 @@ OUTPUT_NAMES = ("probabilities", "boxes", "rects", "faces", "polarity")
 GREY, GAIN = 114, 1 / 58
 """ImageNet's mean and deviation, alike for all channels, so that an 8-bit network takes the pixels as they are."""
 _PROPOSAL_NMS_IOU = 0.6
-_MIN_OBJECTNESS_LOGIT = -0.5
 
 
 class FasterRcnn(nn.Module):
     def __init__(self, settings: Architecture, class_count: int, pretrained: bool = False) -> None:
         super().__init__()
         self.settings = settings
+        self.min_objectness_logit = -0.5
         backbone = Backbone(settings.backbone, pretrained)
         if settings.neck == "rfpn" or settings.large:
             # Batch statistics differ between the two passes, and ResNet50's batches are too small for them.
@@ -45,7 +45,7 @@ class FasterRcnn(nn.Module):
         predicted = self.rpn.predict(levels).view(-1, 5)
         logits = predicted[:, 0]
         # The best anchor always goes on, so that a blank image needs no path of its own.
-        rows = (logits >= logits.max().clamp(max=_MIN_OBJECTNESS_LOGIT)).nonzero()[:, 0]
+        rows = (logits >= logits.max().clamp(max=self.min_objectness_logit)).nonzero()[:, 0]
         proposals = boxes.decode(predicted[rows][:, 1:], self.rpn.anchors(levels, rows))
         logits, lengths = logits[rows], boxes.centres_and_sizes(proposals)[1].amax(dim=1)
         rows = ((lengths >= shortest_px) | (logits == logits.amax(dim=0))).nonzero()[:, 0]

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from microdet import geometry
 from microdet.inference.detections import COVERED_SHARE, Detections
 
-_SAME_IOU = 0.45
+_SAME_IOU, _SAME_BOX_IOU = 0.45, 0.55
+"""The upright boxes of two neighbours overlap more than their outlines."""
 _MOST_HIDDEN = 0.6
 """Of a rect by better ones together. A ghost between two neighbours overlaps neither very much."""
 _WHOLE_TO_DETAIL = 2.5
@@ -21,7 +22,7 @@ def distinct(found: Detections) -> NDArray[np.intp]:
         [geometry.shared_area(quads[one], quads[other]) for one, other in zip(first, second, strict=True)]
     )
     solid = found.oriented[first] & found.oriented[second]
-    same = shared > _SAME_IOU * (areas[first] + areas[second] - shared)
+    same = shared > np.where(solid, _SAME_IOU, _SAME_BOX_IOU) * (areas[first] + areas[second] - shared)
     hidden = np.where(same, 1, solid * shared / areas[first])
     # A die or a digit within a large part can look like a small part, and a tray of parts like a large one.
     within = solid & (hidden > 0.8) & (areas[second] > _WHOLE_TO_DETAIL * areas[first])

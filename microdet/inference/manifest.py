@@ -34,6 +34,8 @@ class PartClass(_Strict):
     oriented: bool = False
     has_face: bool = False
     polar: bool = False
+    speck_px: float = Field(0, ge=0)
+    """Anything shorter is smaller than all of its labels, and about the size of dust."""
 
 
 class Preprocessing(_Strict):

@@ -23,7 +23,7 @@ from microdet.pipeline.parts import PickRules, describe
 from microdet.result import FrameInfo, Result
 from microdet.sensor import Sensor
 
-_TRUST_UNMEASURED = 0.65
+_TRUST_UNMEASURED, _TRUST_SPECK = 0.65, 0.55
 _HUGE_SHARE = 0.7
 
 
@@ -73,15 +73,19 @@ class Detector:
 
     def find(self, rgb: Rgb, um_per_px: float | None = None, min_score: float | None = None) -> Detections:
         """Each part once, best first, measured."""
-        found = self.gauge(rgb, search(self.network, rgb, um_per_px, min_score))
+        network = self.network  # The service may switch it meanwhile.
+        found = self.gauge(rgb, search(network, rgb, um_per_px, min_score))
         # A rectangle whose outline the gauge cannot find is less likely to be there, unless it is cut.
         whole = ~geometry.is_cut(found.rects, (rgb.shape[1], rgb.shape[0]))
         trust = np.where(found.oriented & whole & ~found.measured, _TRUST_UNMEASURED, 1)
         # An empty field with dark corners can pass for one huge part.
         huge = found.oriented & (found.lengths_px > _HUGE_SHARE * max(rgb.shape))
         trust[huge & ~(found.measured & (found.presence > 0.95))] = 0
-        found = replace(found, presence=trust * found.presence)
-        found = found.above(min_score or self.network.manifest.score_threshold)
+        # The network sees a frame at several scales, and cannot tell a speck from a far larger part that looks alike.
+        specks_px = {part.name: part.speck_px for part in network.manifest.classes}
+        doubt = np.where(found.lengths_px < [specks_px[label] for label in found.labels], _TRUST_SPECK, 1)
+        found = replace(found, presence=trust * doubt * found.presence, scores=doubt * found.scores)
+        found = found.above(min_score or network.manifest.score_threshold)
         return found[distinct(found)]  # Two rough rects may have settled on one part.
 
     def report(

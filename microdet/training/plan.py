@@ -23,7 +23,7 @@ _SIMULATED_CLASSES = {
     for name in CLASSES
 }
 _BEST_LENGTHS_PX = (28, 56)
-_SHORT_PX = 14
+_SHORT_PX, _DUST_PX = 14, 20
 _MANY_LABELS = 1000
 """Fewer are soon learnt by heart, so the simulator then gets the larger share of the crops."""
 
@@ -124,4 +124,5 @@ def _abilities(name: str, examples: list[Labels]) -> PartClass:
         oriented=oriented,
         has_face=any((labels.faces >= 0).any() for labels in examples),
         polar=oriented and any(np.isfinite(labels.cathodes_deg).any() for labels in examples),
+        speck_px=min(round(0.75 * np.percentile(np.concatenate([*map(lengths_px, examples)]), 2)), _DUST_PX),
     )

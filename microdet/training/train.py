@@ -71,7 +71,9 @@ def train(
     if not ranks.rank():
         out.mkdir(parents=True, exist_ok=True)
     run = repr((source, start, names, model.settings))
-    model.head.kind_weight = 2 * (plan.gentle and len(names) > 1)
+    if before and data:
+        # After minutes, the RPN is less sure of what is new to it, and the head must catch up on the classes.
+        model.min_objectness_logit, model.head.kind_weight = -2.5, 2 * (len(names) > 1)
     optimisers = make_optimisers(_rates(model, plan.gentle))
     used = fit(
         model, model.losses, optimisers, batches.starting_at, budget, out, run, watch, techniques.rate_factor

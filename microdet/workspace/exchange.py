@@ -8,6 +8,7 @@ from typing import Literal, cast
 from pydantic import ValidationError
 
 from microdet.datasets import writing
+from microdet.datasets.folders import read_bytes
 from microdet.datasets.labels import Dataset
 from microdet.datasets.reading import read_dataset, read_export
 from microdet.errors import DatasetError, ImageError, explain
@@ -55,7 +56,7 @@ def import_labels(captures: Captures, path: Path) -> int:
     dataset = Dataset((), {}, [])
     if path.is_file() and path.suffix.lower() in (".xml", ".json"):
         sizes_wh = {file: (capture.width, capture.height) for file, capture in known.items()}
-        dataset = read_export(path.read_bytes(), str(path), sizes_wh)
+        dataset = read_export(read_bytes(path), str(path), sizes_wh)
     if not dataset.splits:
         dataset = read_dataset(path)
     count, problems = 0, list(dataset.problems)

@@ -26,6 +26,15 @@ def detector(request):
     return Detector(request.param, um_per_px=25)
 
 
+def test_a_part_far_smaller_than_its_class_was_taught_is_unsure():
+    detector, rgb = Detector("compact"), tray(6, 1, 24)[0]
+    assert any(part.pickable for part in detector(rgb).parts)
+    manifest = detector.network.manifest
+    classes = [part.model_copy(update={"speck_px": 40}) for part in manifest.classes]
+    detector.network.manifest = manifest.model_copy(update={"classes": classes})
+    assert {"unsure" in part.flags for part in detector(rgb).parts} == {True}
+
+
 @pytest.mark.parametrize("length_px", [16, 24, 48, 110, 200, 400])
 def test_parts_of_any_size_are_found_and_measured(detector, length_px):
     rgb, rects = tray(3, 1 if length_px > 150 else 2, length_px)
