@@ -15,7 +15,7 @@ from microdet.geometry import Floats
 from microdet.inference.detections import Detections
 from microdet.inference.manifest import MANIFEST_FILE
 from microdet.pipeline.stills import Detector
-from microdet.training.evaluate import readable
+from microdet.training.evaluate import average_precision, readable
 
 ENOUGH_LABELS = 50
 _THRESHOLDS = np.linspace(0.2, 0.9, 15).round(2)
@@ -71,17 +71,17 @@ def best_threshold(images: Sequence[tuple[Labels, Detections]], names: Sequence[
     return float(good[abs(good - 0.5).argmin()])
 
 
-def choose_threshold(folder: Path, validation: Sequence[Sample]) -> None:
-    """Writes it into the model's manifest. The samples' classes are numbered as the model's."""
-    samples = validation[:: -(-len(validation) // _MOST_IMAGES) or 1]
-    if (count := sum((sample.labels.classes != IGNORE).sum() for sample in samples)) < ENOUGH_LABELS:
-        log.info("The score threshold stays at 0.5: %d validation labels are too few to choose it", count)
-        return
-    detector = Detector(folder)
+def validate(folder: Path, validation: Sequence[Sample]) -> float | None:
+    """Writes the best threshold into the model's manifest, and gives its AP50. Classes are numbered as the model's."""
+    samples, detector = validation[:: -(-len(validation) // _MOST_IMAGES) or 1], Detector(folder)
     manifest = detector.network.manifest
+    names = [part.name for part in manifest.classes]
     images = [(one.labels, detector.find(rgb, min_score=_THRESHOLDS[0])) for one, rgb in readable(samples)]
-    if images:
-        threshold = best_threshold(images, [part.name for part in manifest.classes])
+    if (count := sum((labels.classes != IGNORE).sum() for labels, _ in images)) < ENOUGH_LABELS:
+        log.info("The score threshold stays at 0.5: %d validation labels are too few to choose it", count)
+    else:
+        threshold = best_threshold(images, names)
         log.info("The score threshold is %.2f, chosen on %d validation images", threshold, len(images))
         chosen = manifest.model_copy(update={"score_threshold": threshold})
         write_atomic(folder / MANIFEST_FILE, chosen.model_dump_json(indent=2).encode() + b"\n")
+    return average_precision(images, names)["ap50"] if count else None

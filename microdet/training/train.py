@@ -18,10 +18,11 @@ from microdet.training import ranks
 from microdet.training.crops import Batches
 from microdet.training.export import export_detector
 from microdet.training.loop import CHECKPOINT_FILE, Budget, Watch, fit
-from microdet.training.matching import choose_threshold
+from microdet.training.matching import validate
 from microdet.training.optimisers import best_device, make_optimisers
 from microdet.training.plan import SIMULATOR, plan_run
 from microdet.training.techniques import ALL_TECHNIQUES, Techniques
+from microdet.training.tempering import export_tempered, weights_of
 from microdet.training.weights import load_detector
 from microdet.workspace.problems import warn_of
 
@@ -65,6 +66,7 @@ def train(
         model = FasterRcnn(variant.changed(settings or {}), len(names), pretrained=True)
     else:
         model = load_detector(model_folder(start), names, settings)
+    start_weights = weights_of(model) if plan.gentle else {}
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     crops = 16 if on_gpu else 4 if model.settings.large else 8
     batches = Batches(plan.sources, crops * 192**2, torch.get_num_threads() - 1 if on_gpu else 0, techniques)
@@ -87,9 +89,16 @@ def train(
         preprocessing=plan.preprocessing,
         training={"data": Path(source).name, "from": Path(start).name, **used},
     )
-    export_detector(model, out, manifest, batches.examples(64))
-    if data:
-        choose_threshold(out, plan.validation)
+
+    def export() -> float | None:
+        export_detector(model, out, manifest, batches.examples(64))
+        return validate(out, plan.validation) if data else None
+
+    if before and plan.gentle:
+        known = {part.name.casefold() for part in before.classes}
+        export_tempered(model, start_weights, [name.casefold() not in known for name in names], out, export)
+    else:
+        export()
     (out / CHECKPOINT_FILE).unlink()
     log.info("The model is in %s", out)
 
@@ -116,9 +125,7 @@ def _rates(model: FasterRcnn, gentle: bool) -> Iterator[tuple[nn.Parameter, floa
         if not weights.requires_grad:
             continue
         share = (0.35 if name.startswith("pyramid") else 0.6) if gentle else 1
-        if normalised:
-            yield weights, 2e-3, True
-        elif name.startswith("head.classes") and gentle:  # A new class starts from nothing.
+        if normalised or (gentle and name.startswith("head.classes")):  # A new class starts from nothing.
             yield weights, 2e-3, True
         elif name.startswith("pyramid.backbone"):
             # Folding the batch norms leaves each layer at a scale of its own, so the rate follows that scale.
