@@ -1,6 +1,6 @@
-"""Times the shipped models beside their peers, in turns, on a simulated 640x480 frame and a 20 MP tray.
+"""Times the shipped models beside their peers, in turns, on a 640x480 frame, trays and the stream.
 
-    python benchmarks/speed.py [--rounds N] [--yolo yolo26n-obb.onnx]
+    python -m benchmarks.speed [--rounds N] [--yolo yolo26n-obb.onnx]
 
 Our time runs from pixels to finished poses; a peer's is its network alone, in the same onnxruntime.
 Ultralytics is not a dependency. To make its file, in an environment of its own:
@@ -16,19 +16,24 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 import torch
 import typer
 from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
+from benchmarks import stream
 from microdet import Detector
 from microdet.images import Rgb, encode_image
 from microdet.inference.runtime import CPU, open_session
 from microdet.inference.search import search
 from microdet.simulation.scenes import random_scene
+
+COMMAND = (sys.executable, "-m", "microdet")
 
 
 def torchvision_network(planes: np.ndarray) -> bytes:
@@ -61,12 +66,22 @@ def to_planes(rgb: Rgb) -> np.ndarray:
     return (rgb.transpose(2, 0, 1)[None] / np.float32(255)).copy()
 
 
-def tray_jobs(yolo: Path | None) -> dict[str, Callable[[], object]]:
+def tray_jobs(yolo: Path | None, folder: Path) -> dict[str, Callable[[], object]]:
     """The peer's tiles overlap by a fifth, and are cut beforehand."""
     rgb = np.vstack([np.hstack([scene(8 * row + column, 17) for column in range(8)]) for row in range(8)])
     detector = Detector("compact", device="cpu")
     print(f"the tray has {rgb.size / 3e6:.1f} MP, and {len(detector(rgb).parts)} parts are found")
-    jobs = {"compact, tray": partial(detector, rgb)}
+    jobs = {
+        "compact, tray": partial(detector, rgb),
+        "  a quarter of it": partial(detector, rgb[: len(rgb) // 4]),
+    }
+    (folder / "tray.bmp").write_bytes(encode_image(rgb, ".bmp"))
+    process, peak = psutil.Popen([*COMMAND, "detect", folder / "tray.bmp"], stdout=subprocess.DEVNULL), 0
+    with suppress(psutil.Error):
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.005)
+    print(f"microdet detect takes {peak / 1e6:.0f} MB for it")
     if yolo:
         session, tile = open_session(yolo.read_bytes(), "yolo", CPU, None), to_planes(rgb[:480, :640])
         count = np.ceil((np.divide(rgb.shape[:2], (480, 640)) - 1) / 0.8 + 1).prod()
@@ -78,7 +93,7 @@ def command_jobs(rgb: Rgb, folder: Path) -> dict[str, Callable[[], object]]:
     (folder / "frame.png").write_bytes(encode_image(rgb))
     run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return {
-        f"microdet {words}": partial(run, [sys.executable, "-m", "microdet", *words.split()])
+        f"microdet {words}": partial(run, [*COMMAND, *words.split()])
         for words in ("--help", "detect frame.png")
     }
 
@@ -103,12 +118,14 @@ def main(rounds: int = 15, yolo: Path | None = None) -> None:
         jobs[name] = partial(open_session(network, name, CPU, None).run, None, {"images": planes})
     medians = medians_ms(jobs, rounds)
     with tempfile.TemporaryDirectory() as folder:
-        medians |= medians_ms(tray_jobs(yolo) | command_jobs(rgb, Path(folder)), 3)
+        medians |= medians_ms(tray_jobs(yolo, Path(folder)) | command_jobs(rgb, Path(folder)), 3)
     for name, median in medians.items():
         print(f"{name:32}{median:8.1f} ms")
     for ours, peer in (("resnet50", "torchvision"), ("compact", "yolo"), ("compact, tray", "yolo, tray")):
         if peer in medians:
             print(f"{ours} runs at {medians[peer] / medians[ours]:.2f} times the speed of {peer}")
+    for model in ("compact", "resnet50"):
+        stream.main(6, model, idle=False, peer_ms=medians.get("yolo"))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def stage_totals(service: Service) -> Counter:
     return Counter({(one.labels["stage"], one.name.rpartition("_")[2]): one.value for one in stages})
 
 
-def listen(service: Service, name: str, seconds: float) -> None:
+def listen(service: Service, name: str, seconds: float, peer_ms: float | None) -> None:
     latencies_s, before = [], stage_totals(service)
     with service.socket(max_queue=None) as socket:
         end = time.monotonic() + seconds
@@ -37,6 +37,8 @@ def listen(service: Service, name: str, seconds: float) -> None:
     )
     rate = len(latencies_s) / seconds
     print(f"{name}: {rate:.1f} results/s; latency {median_ms:.1f} ms, p99 {p99_ms:.1f} ms ({stages})")
+    if peer_ms:
+        print(f"  that is {median_ms / peer_ms:.2f} and {p99_ms / peer_ms:.2f} of the peer's time")
 
 
 def ask(service: Service, name: str) -> None:
@@ -48,15 +50,17 @@ def ask(service: Service, name: str) -> None:
     print(f"{name}: a fresh /v1/parts takes {np.median(waits_s) * 1000:.1f} ms")
 
 
-def main(seconds: float = 20, model: str = "compact", idle: bool = True) -> None:
+def main(
+    seconds: float = 20, model: str = "compact", idle: bool = True, peer_ms: float | None = None
+) -> None:
     with serving("--camera", "sim", "--model", model) as service:
         service.parts()
-        listen(service, f"{model}, still", seconds)
+        listen(service, f"{model}, still", seconds, peer_ms)
         ask(service, f"{model}, still")
         service.sim("stage", position_um=(-1500, 0))
         service.parts()
         service.sim("stage", position_um=(1500, 600), duration_s=seconds)
-        listen(service, f"{model}, moving", seconds)
+        listen(service, f"{model}, moving", seconds, peer_ms)
         service.sim("stage", position_um=(-1500, 0), duration_s=20)
         ask(service, f"{model}, moving")
         if idle:
