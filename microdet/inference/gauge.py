@@ -47,6 +47,9 @@ class Gauge:
             wanted = pitch * np.maximum.reduce([step / 4, 1.5 * doubt, 0.6 * np.exp(reading[:, 10])])
             finer = np.maximum(wanted, patches.finest_pitch_px(guesses)) < pitch / 1.3
             again = finer | (step > _SETTLED_PITCHES)
+            if guess_error_px < np.inf and again.any():
+                # A cut part seldom settles, and one that is followed gets its next pass on the next frame.
+                again &= ~geometry.is_cut(guesses, (rgb.shape[1], rgb.shape[0]))
             rows, wanted = rows[again], wanted[again]
         outline = geometry.bounds(geometry.corners(rects))
         boxes = outline.clip(0, rgb.shape[1::-1] * 2)
