@@ -125,9 +125,10 @@ def _mended_box(shape: Shape, affine: Floats, size_wh: tuple[int, int], problems
         return None
     if (shape.box[2:] < shape.box[:2]).any():
         problems.append(f"{shape.where}: the box has swapped corners; put in order")
-    if (np.abs(whole - box) > _ROUNDING * limits).any():
+    # The rect of a part that the frame cuts rightly goes on beyond it.
+    if shape.rect is None and (np.abs(whole - box) > _ROUNDING * limits).any():
         problems.append(
-            f"{shape.where}: the box passes the edge by {np.abs(whole - box).max():.2g} px; clipped"
+            f"{shape.where}: the box passes the edge by {np.abs(whole - box).max():.4g} px; clipped"
         )
     return box
 

@@ -48,7 +48,7 @@ class Gauge:
             finer = np.maximum(wanted, patches.finest_pitch_px(guesses)) < pitch / 1.3
             again = finer | (step > _SETTLED_PITCHES)
             if guess_error_px < np.inf and again.any():
-                # A cut part seldom settles, and one that is followed gets its next pass on the next frame.
+                # A cut part seldom settles and is never picked, so it must not hold up each frame.
                 again &= ~geometry.is_cut(guesses, (rgb.shape[1], rgb.shape[0]))
             rows, wanted = rows[again], wanted[again]
         outline = geometry.bounds(geometry.corners(rects))

@@ -136,7 +136,8 @@ class Cell:
 
         def complete(seen: Observation) -> bool:
             needed = max(asked, seen.glimpse.still_since) if settle else asked
-            self.live.asked = max(self.live.asked, needed)
+            # Never past the frame: one that is known not to be still has `still_since` at infinity.
+            self.live.asked = max(self.live.asked, min(needed, seen.glimpse.exposed_after))
             return suits(seen.glimpse) and seen.complete_after >= needed
 
         self.live.asked = max(self.live.asked, asked)

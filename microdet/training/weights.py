@@ -32,14 +32,18 @@ def load_detector(
     }
     shared = [(0, 0), *((row, known.index(name) + 1) for row, name in enumerate(names, 1) if name in known)]
     new_rows, old_rows = map(list, zip(*shared, strict=True))
+    rows: slice | list[int]
     for name, weights in model.state_dict().items():
         if name + QUANTISED in stored:
             stored[name] = stored[name + QUANTISED] * stored[name + STEP].view(-1, *[1] * (weights.ndim - 1))
-        if name not in stored:
+        source, rows = stored.get(name, torch.empty(0)), slice(None)
+        if weights.ndim == source.ndim == 4 and weights.shape[1] == 3:
+            source = source[:, :3]  # Without the idle fourth channel.
+        elif name == "rpn.output.weight" and source.ndim == 4:
+            source = source.flatten(1)  # Version 1 has it as a 1x1 filter.
+        elif name.startswith("head.classes."):
+            source, rows = source[old_rows], new_rows
+        if source.shape != weights[rows].shape:
             raise ModelError(f"{folder} has no weights for {name}; these settings need --from imagenet:NAME")
-        if name.startswith("head.classes."):
-            weights[new_rows] = stored[name][old_rows]
-        else:
-            # A file's first filter has a fourth, idle channel. Version 1 has the RPN's output as a 1x1 filter.
-            weights.copy_(stored[name][tuple(map(slice, weights.shape))].reshape(weights.shape))
+        weights[rows] = source
     return model

@@ -69,7 +69,9 @@ class Data(RootModel[list[Labelled]]):
 
 def require_training_extra() -> None:
     if not all(map(find_spec, ("torch", "timm", "onnxscript", "faster_coco_eval", "jinja2"))):
-        raise ConfigError('this needs the training extra. In the checkout, run: pip install ".[train]"')
+        raise ConfigError(
+            'this needs the training extra: install again with it, as in pip install ".[train]"'
+        )
 
 
 class Jobs:

@@ -27,6 +27,19 @@ def assert_same_ids(before, after, least):
     assert {key: after[key] for key in shared} == {key: before[key] for key in shared}
 
 
+def test_fresh_parts_still_come_after_waiting_out_a_glide_too_fast_to_follow(sim):
+    sim.set_zoom("4x")
+    sim.sim("stage", position_um=(-6000, 0))
+    sim.parts()
+    sim.sim("stage", position_um=(0, 0), duration_s=1)
+    sim.parts(settle=True)
+    sim.set_zoom("1x")
+    before, true = len(sim.parts().parts), sim.truth()[0]
+    sim.sim("pick", position_um=(true["x_um"], true["y_um"]))
+    sim.sim("place", position_um=(50_000, 0))
+    assert len(sim.http.get("/v1/parts?timeout_s=20").json()["parts"]) == before - 1
+
+
 @pytest.mark.parametrize(("zoom", "um_per_px"), [("1x", 8), ("2x", 4), ("4x", 2), ("3x", 8 / 3)])
 def test_the_stream_gives_all_classes_in_microns(sim, zoom, um_per_px):
     sim.set_zoom(zoom)

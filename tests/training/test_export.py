@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from microdet import Detector
+from microdet.errors import ModelError
 from microdet.inference.manifest import SHIPPED, SHIPPED_FOLDER, DetectorManifest, read_model
 from microdet.inference.runtime import CPU, open_session
 from microdet.simulation.scenes import random_scene
@@ -54,6 +55,12 @@ def test_a_quantised_model_finds_what_its_torch_twin_finds(name):
     for box, label in zip(found.boxes, found.labels, strict=True):
         twins = abs(boxes - box).max(axis=1) < 3
         assert probabilities[twins, 1 + ["resistor", "capacitor", "led"].index(label)].max(initial=0) > 0.7
+
+
+@pytest.mark.parametrize("settings", [{"channels": 32}, {"head_width": 512}, {"neck": "none"}])
+def test_settings_that_change_the_layers_are_refused(settings):
+    with pytest.raises(ModelError, match="need --from imagenet"):
+        load_detector(SHIPPED_FOLDER / "compact", settings=settings)
 
 
 def test_classes_keep_their_weights_by_name():
