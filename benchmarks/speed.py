@@ -9,6 +9,7 @@ Ultralytics is not a dependency. To make its file, in an environment of its own:
 """
 
 import io
+import os
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import psutil
 import torch
 import typer
@@ -29,7 +31,7 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 from benchmarks import stream
 from microdet import Detector
 from microdet.images import Rgb, encode_image
-from microdet.inference.runtime import CPU, open_session
+from microdet.inference.runtime import CPU
 from microdet.inference.search import search
 from microdet.simulation.scenes import random_scene
 
@@ -44,6 +46,13 @@ def torchvision_network(planes: np.ndarray) -> bytes:
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(model, (torch.from_numpy(planes),), file, input_names=["images"], dynamo=False)
     return file.getvalue()
+
+
+def peer_session(network: bytes) -> onnxruntime.InferenceSession:
+    """With onnxruntime's defaults, as its users run it."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, int(os.environ.get("OMP_NUM_THREADS") or 0)
+    return onnxruntime.InferenceSession(network, options, [CPU])
 
 
 def stages(name: str, rgb: Rgb) -> dict[str, Callable[[], object]]:
@@ -83,7 +92,7 @@ def tray_jobs(yolo: Path | None, folder: Path) -> dict[str, Callable[[], object]
             time.sleep(0.005)
     print(f"microdet detect takes {peak / 1e6:.0f} MB for it")
     if yolo:
-        session, tile = open_session(yolo.read_bytes(), "yolo", CPU, None), to_planes(rgb[:480, :640])
+        session, tile = peer_session(yolo.read_bytes()), to_planes(rgb[:480, :640])
         count = np.ceil((np.divide(rgb.shape[:2], (480, 640)) - 1) / 0.8 + 1).prod()
         jobs["yolo, tray"] = lambda: [session.run(None, {"images": tile}) for _ in range(int(count))]
     return jobs
@@ -98,11 +107,15 @@ def command_jobs(rgb: Rgb, folder: Path) -> dict[str, Callable[[], object]]:
     }
 
 
-def medians_ms(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def medians_ms(jobs: dict[str, Callable[[], object]], rounds: int, warm_s: float) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            job()  # Brings its weights back into the cache.
+            # Brings its weights back into the cache, and outlasts the spinning of the job before.
+            warm = time.perf_counter() + warm_s
+            job()
+            while time.perf_counter() < warm:
+                job()
             started = time.perf_counter()
             job()
             times[name].append(time.perf_counter() - started)
@@ -113,12 +126,15 @@ def main(rounds: int = 15, yolo: Path | None = None) -> None:
     rgb = scene(5, 20)
     planes = to_planes(rgb)
     peers = {"torchvision": torchvision_network(planes)} | ({"yolo": yolo.read_bytes()} if yolo else {})
-    jobs = stages("resnet50", rgb) | stages("compact", rgb)
-    for name, network in peers.items():
-        jobs[name] = partial(open_session(network, name, CPU, None).run, None, {"images": planes})
-    medians = medians_ms(jobs, rounds)
+    jobs = {
+        name: partial(peer_session(network).run, None, {"images": planes}) for name, network in peers.items()
+    }
+    medians = medians_ms(
+        stages("resnet50", rgb) | {"torchvision": jobs.pop("torchvision")}, max(rounds // 3, 3), 0
+    )
+    medians |= medians_ms(stages("compact", rgb) | jobs, rounds, 0.1)
     with tempfile.TemporaryDirectory() as folder:
-        medians |= medians_ms(tray_jobs(yolo, Path(folder)) | command_jobs(rgb, Path(folder)), 3)
+        medians |= medians_ms(tray_jobs(yolo, Path(folder)) | command_jobs(rgb, Path(folder)), 3, 0)
     for name, median in medians.items():
         print(f"{name:32}{median:8.1f} ms")
     for ours, peer in (("resnet50", "torchvision"), ("compact", "yolo"), ("compact, tray", "yolo, tray")):

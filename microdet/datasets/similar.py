@@ -4,6 +4,8 @@ Perceptual hashes fail under a microscope: any two trays of small parts are most
 So two thumbnails are aligned and matched in brightness, and must then agree at every spot.
 """
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -18,6 +20,8 @@ _MAX_SHIFT_CELLS = 4
 # A spot may differ by what noise leaves, plus a share of the contrast around it.
 _NOISE_LEVELS = 3.5
 _CONTRAST_SHARE = 0.2
+_OTHER_LAYOUT = 1.0
+"""Unrelated scenes lie about 1.4 apart."""
 
 
 def fingerprint(rgb: Rgb) -> bytes:
@@ -28,11 +32,15 @@ def fingerprint(rgb: Rgb) -> bytes:
 
 def near_identical(first: bytes, second: bytes) -> bool:
     """Whether two fingerprints differ only by noise, exposure and a shift of up to 3% of the frame."""
+    here, there = layout(first), layout(second)
+    if here is not None and there is not None and np.linalg.norm(here - there) > _OTHER_LAYOUT:
+        return False
     one, other = _thumbnail(first), _thumbnail(second)
     # Without a part in view, the best shift is one of noise; so none is tried as well.
     return _agree(one, other, np.zeros(2)) or _agree(one, other, _shift_cells(one, other))
 
 
+@lru_cache(512)  # Each new capture is held against the same recent ones.
 def layout(stored: bytes) -> Floats | None:
     """Where a fingerprint has its detail, as `waves`; None if it has none but noise."""
     detail = _detail(_thumbnail(stored))
