@@ -27,7 +27,8 @@ class FasterRcnn(nn.Module):
     def __init__(self, settings: Architecture, class_count: int, pretrained: bool = False) -> None:
         super().__init__()
         self.settings = settings
-        self.min_objectness_logit = -0.5
+        # ALAS learns an IoU against all anchors, which stays far below odds learnt from an even sample.
+        self.min_objectness_logit = -2.5 if settings.assigner == "alas" else -0.5
         backbone = Backbone(settings.backbone, pretrained)
         if settings.neck == "rfpn" or settings.large:
             # Batch statistics differ between the two passes, and ResNet50's batches are too small for them.

@@ -82,7 +82,7 @@ def test_bad_options(photo, arguments, cause):
     [
         ("model.onnx", lambda data: data[:-9], "checksum"),
         ("manifest.json", lambda data: data[:50], "Invalid JSON"),
-        ("manifest.json", lambda data: data.replace(b'"version": 1', b'"version": 9'), "version"),
+        ("manifest.json", lambda data: data.replace(b'"version": 2', b'"version": 9'), "version"),
         (
             "manifest.json",
             lambda data: data.replace(b'"classes": [', b'"classes": [{"name": "x"},'),

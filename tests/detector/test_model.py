@@ -62,3 +62,15 @@ def test_gradients_are_finite_without_parts_and_with_upright_labels(settings, co
     assert losses["rect"] == losses["face"] == 0
     assert (losses["box"] > 0) == bool(count)
     assert all(weights.grad.isfinite().all() for weights in model.parameters() if weights.grad is not None)
+
+
+def test_alas_gets_a_lower_bar_for_proposals_since_its_scores_are_ious():
+    counts = []
+    for assigner in ("adaptive", "alas"):
+        model = FasterRcnn(VARIANTS["compact"].changed({"assigner": assigner}), 1).eval()
+        torch.nn.init.zeros_(model.rpn.output.weight)
+        model.rpn.output.bias.data = torch.tensor([-1.5, 0, 0, 0, 0]).repeat(3)
+        model.rpn.output.bias.data[0] = -1.4
+        with torch.no_grad():
+            counts.append(len(model(torch.zeros(1, 8, 8, 3, dtype=torch.uint8))[0]))
+    assert counts[0] < counts[1]

@@ -28,6 +28,7 @@ def assert_same_ids(before, after, least):
 
 
 def test_fresh_parts_still_come_after_waiting_out_a_glide_too_fast_to_follow(sim):
+    sim.sim("scatter", seed=7)  # The glide loses the ids, which the service would remember for other tests.
     sim.set_zoom("4x")
     sim.sim("stage", position_um=(-6000, 0))
     sim.parts()
