@@ -2,7 +2,7 @@
 
     python -m benchmarks.ablation FOLDER [--share 1] [--only TEXT]
 
-It takes about four hours of one core. Several copies may run at once on one folder, and share out the runs.
+It takes about three hours of one core. Several copies may run at once on one folder, and share out the runs.
 """
 
 import json

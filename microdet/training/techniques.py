@@ -1,4 +1,4 @@
-"""The training techniques that cost nothing at inference. Only the ablation switches them off."""
+"""The training techniques that cost nothing at inference."""
 
 import math
 from dataclasses import dataclass

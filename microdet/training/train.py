@@ -21,7 +21,7 @@ from microdet.training.loop import CHECKPOINT_FILE, Budget, Watch, fit
 from microdet.training.matching import validate
 from microdet.training.optimisers import best_device, make_optimisers
 from microdet.training.plan import SIMULATOR, plan_run
-from microdet.training.techniques import ALL_TECHNIQUES, Techniques
+from microdet.training.techniques import Techniques
 from microdet.training.tempering import export_tempered, weights_of
 from microdet.training.weights import load_detector
 from microdet.workspace.problems import warn_of
@@ -40,7 +40,7 @@ def train(
     settings: dict[str, Any] | None = None,
     forget: bool = False,
     watch: Watch | None = None,
-    techniques: Techniques = ALL_TECHNIQUES,
+    techniques: Techniques | None = None,
 ) -> None:
     """`start` is a model's name or folder, or `imagenet:` and a name. `settings` are fields of `Architecture`.
 
@@ -55,6 +55,8 @@ def train(
     start = start or ("resnet50" if on_gpu else "compact")
     source, data = ("workspace", dataset) if isinstance(dataset, Dataset) else (str(dataset), _read(dataset))
     before = None if start.startswith(IMAGENET) else read_model(model_folder(start), DetectorManifest)[0]
+    # From ImageNet on a data set, the ablation found one crop size better than several.
+    techniques = techniques or Techniques(random_sizes=bool(before or not data))
     plan = plan_run(data, before, forget, techniques.augmentation)
     names = [part.name for part in plan.classes]
     torch.manual_seed(techniques.seed)
