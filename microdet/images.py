@@ -68,6 +68,17 @@ def _depth(planes: NDArray) -> int:
     return max(8, ((broad if peak > 4 * broad > 0 else peak).bit_length() + 1) // 2 * 2)
 
 
+def scaled(rgb: Rgb, scale: float) -> Rgb:
+    size_wh = [max(1, round(side * scale)) for side in rgb.shape[1::-1]]
+    return np.asarray(cv2.resize(rgb, size_wh, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def shrunk(rgb: Rgb, side_px: int) -> Rgb:
+    """`rgb` itself if no side is longer than `side_px`."""
+    scale = side_px / max(rgb.shape[:2])
+    return scaled(rgb, scale) if scale < 1 else rgb
+
+
 def encode_image(rgb: Rgb, suffix: str = ".png") -> bytes:
     return cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
 

@@ -20,6 +20,7 @@ from microdet.detector.targets import Targets
 OUTPUT_NAMES = ("probabilities", "boxes", "rects", "faces", "polarity")
 GREY, GAIN = 114, 1 / 58
 """ImageNet's mean and deviation, alike for all channels, so that an 8-bit network takes the pixels as they are."""
+MIN_OBJECTNESS_LOGIT, LENIENT_OBJECTNESS_LOGIT = -0.5, -2.5
 _PROPOSAL_NMS_IOU = 0.6
 
 
@@ -28,7 +29,9 @@ class FasterRcnn(nn.Module):
         super().__init__()
         self.settings = settings
         # ALAS learns an IoU against all anchors, which stays far below odds learnt from an even sample.
-        self.min_objectness_logit = -2.5 if settings.assigner == "alas" else -0.5
+        self.min_objectness_logit = (
+            LENIENT_OBJECTNESS_LOGIT if settings.assigner == "alas" else MIN_OBJECTNESS_LOGIT
+        )
         backbone = Backbone(settings.backbone, pretrained)
         if settings.neck == "rfpn" or settings.large:
             # Batch statistics differ between the two passes, and ResNet50's batches are too small for them.

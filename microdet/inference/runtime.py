@@ -87,10 +87,10 @@ def _for_gpu(network: bytes, provider: str) -> tuple[bytes, list[Any]]:
 
 def run_bound(session: onnxruntime.InferenceSession, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
     """With IO binding, so that a GPU gets the image in one copy and keeps the outputs until all are ready."""
-    binding = session.io_binding()
+    binding, device = session.io_binding(), "cpu" if session.get_providers()[0] == CPU else "cuda"
     for taken in session.get_inputs():
         binding.bind_cpu_input(taken.name, inputs[taken.name])
     for output in session.get_outputs():
-        binding.bind_output(output.name, "cpu" if session.get_providers()[0] == CPU else "cuda")
+        binding.bind_output(output.name, device)
     session.run_with_iobinding(binding)
     return binding.copy_outputs_to_cpu()

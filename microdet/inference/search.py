@@ -54,7 +54,7 @@ def search(
         closer = [_scan(network, rgb, region, 2 * scale, min_score) for region in regions]
         levels.insert(0, (Detections.joined(closer), 2 * scale))
     while max(width, height) * scale > KEPT_LENGTHS_PX[1]:
-        # A field of many parts, none of which is large for this level, holds none of over half its own length.
+        # The next level only adds parts of over half the frame, which are unlikely among many small ones.
         all_small = levels[-1][0].lengths_px.max(initial=0) * scale < LARGEST_PX / 2
         if len(sure) >= _MANY and all_small and max(width, height) * scale < 2 * KEPT_LENGTHS_PX[1]:
             break

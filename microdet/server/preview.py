@@ -14,12 +14,11 @@ from pydantic import BaseModel, Field
 from microdet.calibration.lens import Xy
 from microdet.calibration.mapping import Mapping
 from microdet.cameras.base import Frame
-from microdet.images import Rgb
+from microdet.images import Rgb, shrunk
 from microdet.pipeline.live import Glimpse, Setup
 from microdet.result import Result
 from microdet.sensor import Sensor
 from microdet.server.cell import Cell
-from microdet.workspace.thumbnails import shrunk
 
 MAX_SIDE_PX = 2048
 GRID_POINTS = 17

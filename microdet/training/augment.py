@@ -11,7 +11,7 @@ from microdet import geometry
 from microdet.datasets.labels import IGNORE, Labels, Sample
 from microdet.errors import DatasetError, ImageError
 from microdet.geometry import Floats
-from microdet.images import Rgb, read_image
+from microdet.images import Rgb, read_image, scaled
 from microdet.inference.manifest import KEPT_LENGTHS_PX, LEVEL_STEP
 from microdet.simulation.paint import log_uniform, pick
 from microdet.simulation.scenes import MIN_VISIBLE
@@ -39,7 +39,7 @@ class AugmentedCrops:
         linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))] if self._augment else [0, 90])
         affine = np.column_stack([linear, side / 2 - linear @ centre])
         if zoom < self._scale / 2:
-            rgb = _resized(rgb, zoom / self._scale)
+            rgb = scaled(rgb, zoom / self._scale)
         linear = linear * np.divide(sample.size_wh, rgb.shape[1::-1])
         warp = np.column_stack(
             [linear, geometry.to_opencv(affine[:, 2] + linear @ geometry.from_opencv([0, 0]))]
@@ -76,7 +76,7 @@ class AugmentedCrops:
 
     def _image(self, index: int) -> Rgb:
         if (rgb := self._cache.get(index)) is None:
-            rgb = _resized(read_image(self._samples[index].path), self._scale)
+            rgb = scaled(read_image(self._samples[index].path), self._scale)
             if self._cached_bytes < _CACHE_BYTES:
                 self._cache[index] = rgb
                 self._cached_bytes += rgb.nbytes
@@ -107,11 +107,6 @@ def _colour_jitter(rng: Generator, grey: np.floating) -> Floats:
     turn = cv2.Rodrigues(np.full(3, rng.uniform(-0.19, 0.19) / 3**0.5))[0]
     linear = contrast * (saturation * turn + (1 - saturation) / 3)
     return brightness * np.column_stack([linear, np.full(3, (1 - contrast) * grey)])
-
-
-def _resized(rgb: Rgb, scale: float) -> Rgb:
-    size_wh = [max(1, round(side * scale)) for side in rgb.shape[1::-1]]
-    return np.asarray(cv2.resize(rgb, size_wh, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def transform_labels(labels: Labels, affine: Floats, side: int) -> Labels:

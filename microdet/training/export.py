@@ -36,18 +36,15 @@ def export_detector(
 ) -> None:
     """Folds `model`'s batch norms in place. With `examples` of its input, the file is quantised to 8 bits."""
     image = torch.randint(256, (1, 160, 224, 3), dtype=torch.uint8)
-    graph = _trace(
-        model, {"image": image, "shortest_px": torch.zeros(1)}, [{1: "height", 2: "width"}, {}], OUTPUT_NAMES
-    )
+    inputs = {"image": image, "shortest_px": torch.zeros(1)}
+    graph = _trace(model, inputs, [{1: "height", 2: "width"}, {}], OUTPUT_NAMES)
     if examples is not None:
-        graph = fed_with_pixels(
-            quantise(
-                graph,
-                _HEAVY_IN_DETECTOR,
-                ({"image": rgb[None], "shortest_px": np.zeros(1, np.float32)} for rgb in examples),
-            )
+        feeds: Iterable[Feed] = (
+            {"image": rgb[None], "shortest_px": np.zeros(1, np.float32)} for rgb in examples
         )
-    taken = manifest.preprocessing.model_copy(update={"input": get_args(Input)[examples is not None]})
+        graph = fed_with_pixels(quantise(graph, _HEAVY_IN_DETECTOR, feeds))
+    rgb_input, rgba_input = get_args(Input)
+    taken = manifest.preprocessing.model_copy(update={"input": rgb_input if examples is None else rgba_input})
     _write(graph, folder, manifest.model_copy(update={"preprocessing": taken}))
 
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from microdet.datasets.labels import Dataset
 from microdet.datasets.reading import read_dataset
-from microdet.detector.faster_rcnn import FasterRcnn
+from microdet.detector.faster_rcnn import LENIENT_OBJECTNESS_LOGIT, FasterRcnn
 from microdet.detector.settings import VARIANTS
 from microdet.errors import TrainingError
 from microdet.inference.manifest import NETWORK_FILE, DetectorManifest, model_folder, read_model
@@ -77,7 +77,7 @@ def train(
     run = repr((source, start, names, model.settings))
     if before and data:
         # After minutes, the RPN is less sure of what is new to it, and the head must catch up on the classes.
-        model.min_objectness_logit, model.head.kind_weight = -2.5, 2 * (len(names) > 1)
+        model.min_objectness_logit, model.head.kind_weight = LENIENT_OBJECTNESS_LOGIT, 2 * (len(names) > 1)
     optimisers = make_optimisers(_rates(model, plan.gentle))
     used = fit(
         model, model.losses, optimisers, batches.starting_at, budget, out, run, watch, techniques.rate_factor
