@@ -4,30 +4,37 @@ It gives torchvision's numbers, and on a CPU its gradient is several times quick
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 BINS = 7
 
 
-def pool(features: Tensor, rois: Tensor, stride: int) -> Tensor:
-    """(B, C, H, W) and rows of (image, left, top, right, bottom) give (R, BINS, BINS, C). The border repeats."""
-    _, channels, height, width = features.shape
-    vectors = features.permute(0, 2, 3, 1).reshape(-1, channels)
-    columns, column_weights = _neighbours(rois[:, 1:2] / stride, rois[:, 3:4] / stride, width)
-    rows, row_weights = _neighbours(rois[:, 2:3] / stride, rois[:, 4:5] / stride, height)
-    starts = [(rois[:, :1].long() * height + row) * width for row in rows]
-    taps = [
-        vectors.index_select(0, (start[:, :, None] + column[:, None]).flatten())
-        * (row_weight[:, :, None] * column_weight[:, None]).reshape(-1, 1).to(vectors.dtype)
-        for start, row_weight in zip(starts, row_weights, strict=True)
-        for column, column_weight in zip(columns, column_weights, strict=True)
-    ]
-    return sum(taps[1:], taps[0]).view(-1, BINS, BINS, channels)
+class _Lookup(nn.Module):
+    """A module, so that the quantiser finds these steps under its name."""
+
+    def forward(self, features: Tensor, taps: tuple[Tensor, ...]) -> list[Tensor]:
+        vectors = features.permute(0, 2, 3, 1).flatten(0, 2)
+        return [vectors.index_select(0, cells) for cells in taps]
 
 
-def _neighbours(start: Tensor, end: Tensor, size: int) -> tuple[list[Tensor], list[Tensor]]:
-    """Along one axis, the two cells round each bin's centre and their weights, each (R, BINS)."""
-    centres = start + (end - start) * (torch.arange(BINS, device=start.device) + 0.5) / BINS - 0.5
-    before = centres.floor()
-    cells = [cell.long().clamp(min=0).clamp(max=size - 1) for cell in (before, before + 1)]
-    return cells, [1 + before - centres, centres - before]
+class RoiAlign(nn.Module):
+    def __init__(self, stride: int) -> None:
+        super().__init__()
+        self.stride, self.lookup = stride, _Lookup()
+
+    def forward(self, features: Tensor, rois: Tensor) -> Tensor:
+        """(B, C, H, W) and rows of (image, left, top, right, bottom) give (R, BINS, BINS, C). The border repeats."""
+        _, channels, height, width = features.shape
+        starts, ends = (rois[:, 1:, None] / self.stride).chunk(2, dim=1)
+        centres = starts - 0.5 + (ends - starts) * ((torch.arange(BINS, device=rois.device) + 0.5) / BINS)
+        # The cells before and after each bin's centre, as (2, R, x or y, BINS).
+        cells = centres.floor() + torch.arange(2.0, device=rois.device).view(2, 1, 1, 1)
+        column_weights, row_weights = (1 - (cells - centres).abs()).chunk(2, dim=2)
+        columns, rows = cells.clamp(min=0).long().chunk(2, dim=2)
+        rows = (rois[:, :1, None].long() * height + rows.clamp(max=height - 1)) * width
+        taps = rows.view(2, 1, -1, BINS, 1) + columns.clamp(max=width - 1)
+        weights = row_weights.reshape(2, 1, -1, BINS, 1) * column_weights
+        # One corner at a time, as all four would not fit in the processor's cache.
+        vectors = self.lookup(features, taps.view(4, -1).unbind())
+        terms = list(map(torch.mul, vectors, weights.view(4, -1, 1).to(features.dtype).unbind()))
+        return sum(terms[1:], terms[0]).view(-1, BINS, BINS, channels)

@@ -6,7 +6,7 @@ from torch.nn import functional
 from torchvision.ops import box_iou, complete_box_iou_loss
 
 from microdet.detector import assigners, boxes, pose
-from microdet.detector.pooling import BINS, pool
+from microdet.detector.pooling import BINS, RoiAlign
 from microdet.detector.rfpn import add_coarser
 from microdet.detector.settings import Architecture
 from microdet.detector.targets import Targets
@@ -33,7 +33,7 @@ class RoiHead(nn.Module):
         width = settings.head_width
         self.kind_weight = 0.0
         """More weight on telling the classes apart than on telling them from the background."""
-        self.merge = _Merge()
+        self.merge, self.pool = _Merge(), RoiAlign(settings.strides[0])
         self.hidden = nn.Sequential(
             nn.Linear(settings.channels * BINS**2, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
@@ -43,7 +43,7 @@ class RoiHead(nn.Module):
 
     def forward(self, levels: list[Tensor], rois: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For rows of (image, left, top, right, bottom): class logits with background first, boxes, pose outputs."""
-        hidden = self.hidden(pool(self.merge(levels), rois, self.settings.strides[0]).flatten(1))
+        hidden = self.hidden(self.pool(self.merge(levels), rois).flatten(1))
         refined = boxes.decode(_GAIN * self.box(hidden).float(), rois[:, 1:])
         return self.classes(hidden).float(), refined, self.pose(hidden).float()
 

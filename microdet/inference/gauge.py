@@ -24,9 +24,9 @@ _SIGMA_FACTOR = 1.5
 
 
 class Gauge:
-    def __init__(self, folder: Path = SHIPPED_FOLDER / "gauge") -> None:
-        # The batches are too small to gain from a GPU, and a second thread would wait for the detector's core.
-        self._session = open_session(read_model(folder, Manifest)[1], str(folder), CPU, threads=1)
+    def __init__(self, folder: Path = SHIPPED_FOLDER / "gauge", threads: int | None = None) -> None:
+        # The batches are too small to gain from a GPU.
+        self._session = open_session(read_model(folder, Manifest)[1], str(folder), CPU, threads)
 
     def __call__(self, rgb: Rgb, found: Detections, guess_error_px: float = np.inf) -> Detections:
         """The same rows, measured where that can be done. A small `guess_error_px` skips the coarse passes."""

@@ -4,7 +4,9 @@ import cv2
 
 from microdet.images import Rgb
 
-_NOISE_FLOOR = 40.0
+_LINE_STEP_PX = 16
+"""So that a row or a column crosses even the shortest part."""
+_NOISE_FLOOR = 20.0
 
 
 def focus_score(rgb: Rgb) -> float:
@@ -14,7 +16,7 @@ def focus_score(rgb: Rgb) -> float:
     """
     green = rgb[..., 1]
     near = far = 0.0
-    for some in (green[::8], green[:, ::8].T):
+    for some in (green[::_LINE_STEP_PX], green[:, ::_LINE_STEP_PX].T):
         if some.shape[1] > 8:
             lines = cv2.boxFilter(some.copy(), cv2.CV_32F, (2, 1))
             # Fourth powers let the few edges outweigh the noise of the many flat pixels.

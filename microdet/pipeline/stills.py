@@ -54,7 +54,7 @@ class Detector:
             self._calibration.shares(zoom)  # Refuses an unknown zoom now, and not once for each image.
         self._zoom, self._um_per_px = zoom, None if um_per_px is None else checked_scale(um_per_px)
         self.rules = rules or PickRules()
-        self.network, self.gauge = Network(model, device, threads), Gauge()
+        self.network, self.gauge = Network(model, device, threads), Gauge(threads=threads)
 
     def __call__(self, image: NDArray, source: str | None = None, stage_um: Xy | None = None) -> Result:
         """`image` is (height, width[, channels]) of 8 to 16 bits: grey or RGB, with or without alpha.

@@ -24,7 +24,7 @@ _HEAVY_IN_DETECTOR = (
     "pyramid:",
     "rpn.hidden:",
     "head.merge:",
-    "index_select",
+    "head.pool.lookup:",
     "head.hidden.0:",
     "head.hidden.1:",
 )

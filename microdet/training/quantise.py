@@ -14,6 +14,9 @@ from microdet.detector.faster_rcnn import GAIN, GREY
 
 Feed = dict[str, np.ndarray]
 
+_COMPUTING = ("Conv", "Gemm", "Add", "Relu", "Clip", "MaxPool")
+_MOVING = ("Gather", "Reshape", "Transpose")
+
 
 class _Examples(CalibrationDataReader):
     def __init__(self, feeds: Iterable[Feed]) -> None:
@@ -43,7 +46,7 @@ def quantise(graph: onnx.ModelProto, scopes: Iterable[str], examples: Iterable[F
                 graph,
                 path,
                 _Examples(examples),
-                op_types_to_quantize=["Conv", "Gemm", "Add", "Relu", "Clip", "MaxPool", "Gather"],
+                op_types_to_quantize=[*_COMPUTING, *_MOVING],
                 nodes_to_quantize=nodes,
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights: with 8, sums overflow on CPUs without VNNI.

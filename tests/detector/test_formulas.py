@@ -17,7 +17,7 @@ from microdet.detector.assigners import (
     spare_ignored,
     standard_iou,
 )
-from microdet.detector.pooling import pool
+from microdet.detector.pooling import RoiAlign
 from microdet.detector.pose import decode_pose, pose_losses
 from microdet.detector.roi_head import box_loss, smoothed_cross_entropy
 from microdet.detector.rpn import RpnOutput, rpn_losses
@@ -137,7 +137,7 @@ def test_pooling_equals_roi_align():
     features = torch.rand(2, 5, 12, 17, generator=torch.Generator().manual_seed(0))
     rois = T([[1.0, 3, 9, 70, 41], [0, 50, 2, 136, 96]])
     expected = roi_align(features, rois, 7, 1 / 8, 1, aligned=True)
-    assert torch.allclose(pool(features, rois, 8).permute(0, 3, 1, 2), expected, atol=1e-5)
+    assert torch.allclose(RoiAlign(8)(features, rois).permute(0, 3, 1, 2), expected, atol=1e-5)
 
 
 def test_pose_decodes_to_what_its_loss_asks_for():
