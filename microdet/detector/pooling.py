@@ -34,7 +34,10 @@ class RoiAlign(nn.Module):
         rows = (rois[:, :1, None].long() * height + rows.clamp(max=height - 1)) * width
         taps = rows.view(2, 1, -1, BINS, 1) + columns.clamp(max=width - 1)
         weights = row_weights.reshape(2, 1, -1, BINS, 1) * column_weights
-        # One corner at a time, as all four would not fit in the processor's cache.
+        # Corner by corner and in place, as all four at once would not fit in the processor's cache.
         vectors = self.lookup(features, taps.view(4, -1).unbind())
-        terms = list(map(torch.mul, vectors, weights.view(4, -1, 1).to(features.dtype).unbind()))
-        return sum(terms[1:], terms[0]).view(-1, BINS, BINS, channels)
+        shares = weights.view(4, -1, 1).to(features.dtype).unbind()
+        pooled = vectors[0] * shares[0]
+        for corner, share in zip(vectors[1:], shares[1:], strict=True):
+            pooled.addcmul_(corner, share)
+        return pooled.view(-1, BINS, BINS, channels)

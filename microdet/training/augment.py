@@ -71,8 +71,10 @@ class AugmentedCrops:
             shift_px = rng.uniform(-0.4, 0.4, 2) * side / (level * self._scale)
             centre = geometry.box_rects(parts.boxes)[row, :2] + shift_px
         zoom = level * self._scale * (log_uniform(rng, 0.75, 1.33) if self._augment else 1)
-        reach = np.minimum(0.45 * side / zoom, np.divide(sample.size_wh, 2))
-        return level, np.clip(centre, reach, sample.size_wh - reach), zoom
+        # Flush with the image's border, so that what it cuts looks as it will in the search.
+        near, far = np.full(2, side / 2 / zoom), np.subtract(sample.size_wh, side / 2 / zoom)
+        corner = np.where(rng.random(2) < 0.5, near, far)
+        return level, np.where(near < far, np.clip(centre, near, far), corner), zoom
 
     def _image(self, index: int) -> Rgb:
         if (rgb := self._cache.get(index)) is None:
