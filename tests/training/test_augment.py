@@ -50,6 +50,17 @@ def test_a_part_is_taught_only_at_the_sizes_at_which_it_is_searched_for(tmp_path
     assert np.percentile(small, 10) > 24
 
 
+def test_what_the_frame_cuts_lies_at_the_edge_of_its_crops(tmp_path):
+    (tmp_path / "a.png").write_bytes(encode_image(np.zeros((600, 600, 3), np.uint8)))
+    box = np.array([[0.0, 280, 20, 330]])
+    labels = Labels(np.zeros(1, int), box, np.full((1, 5), np.nan), np.full(1, -1), np.full(1, np.nan))
+    sample, rng = Sample(tmp_path / "a.png", (600, 600), labels), np.random.default_rng(0)
+    crops = AugmentedCrops([sample], 1, augment=False)
+    lefts = np.concatenate([crops(rng, 192)[1].boxes[:, 0] for _ in range(30)])
+    assert len(lefts) > 10
+    assert lefts == pytest.approx(0)
+
+
 def test_a_box_without_area_is_never_a_target():
     boxes = np.array([[5.0, 5, 5, 40], [40, 40, 10, 10], [5, 5, 40, 40]])
     labels = Labels(np.zeros(3, int), boxes, np.full((3, 5), np.nan), np.full(3, -1), np.full(3, np.nan))
