@@ -33,9 +33,11 @@ class AugmentedCrops:
 
     def __call__(self, rng: Generator, side: int) -> tuple[Rgb, Labels]:
         sample, rgb = self._draw(rng)
-        level, centre, zoom = self._aim(rng, sample, side)
+        level, aim, zoom = self._aim(rng, sample, side)
         # Turning an upright box inflates it, so only oriented labels turn freely.
-        angle = 90 * int(rng.integers(4)) if np.isnan(sample.labels.rects).any() else rng.uniform(0, 360)
+        square = np.isnan(sample.labels.rects).any() or not self._augment
+        angle = 90 * int(rng.integers(4)) if square else rng.uniform(0, 360)
+        centre = _within(rng, aim, side / zoom, sample.size_wh, flush=square)
         linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))] if self._augment else [0, 90])
         affine = np.column_stack([linear, side / 2 - linear @ centre])
         if zoom < self._scale / 2:
@@ -71,10 +73,7 @@ class AugmentedCrops:
             shift_px = rng.uniform(-0.4, 0.4, 2) * side / (level * self._scale)
             centre = geometry.box_rects(parts.boxes)[row, :2] + shift_px
         zoom = level * self._scale * (log_uniform(rng, 0.75, 1.33) if self._augment else 1)
-        # Flush with the image's border, so that what it cuts looks as it will in the search.
-        near, far = np.full(2, side / 2 / zoom), np.subtract(sample.size_wh, side / 2 / zoom)
-        corner = np.where(rng.random(2) < 0.5, near, far)
-        return level, np.where(near < far, np.clip(centre, near, far), corner), zoom
+        return level, centre, zoom
 
     def _image(self, index: int) -> Rgb:
         if (rgb := self._cache.get(index)) is None:
@@ -83,6 +82,16 @@ class AugmentedCrops:
                 self._cache[index] = rgb
                 self._cached_bytes += rgb.nbytes
         return rgb
+
+
+def _within(rng: Generator, centre: Floats, side_px: float, size_wh: tuple[int, int], flush: bool) -> Floats:
+    """Moves a crop into the image. `flush` with its border, what that cuts looks as it will in the search."""
+    if not flush:
+        reach = np.minimum(0.45 * side_px, np.divide(size_wh, 2))
+        return np.clip(centre, reach, size_wh - reach)
+    near, far = np.full(2, side_px / 2), np.subtract(size_wh, side_px / 2)
+    corner = np.where(rng.random(2) < 0.5, near, far)
+    return np.where(near < far, np.clip(centre, near, far), corner)
 
 
 def _levels_for(length_px: float) -> tuple[float, ...]:

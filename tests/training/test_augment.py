@@ -61,6 +61,17 @@ def test_what_the_frame_cuts_lies_at_the_edge_of_its_crops(tmp_path):
     assert lefts == pytest.approx(0)
 
 
+def test_a_small_image_stays_in_a_crop_that_turns_freely(tmp_path):
+    (tmp_path / "a.png").write_bytes(encode_image(np.zeros((96, 96, 3), np.uint8)))
+    rect = np.array([[48.0, 48, 60, 30, 0]])
+    box = geometry.bounds(geometry.corners(rect))
+    labels = Labels(np.zeros(1, int), box, rect, np.full(1, -1), np.full(1, np.nan))
+    crops, rng = AugmentedCrops([Sample(tmp_path / "a.png", (96, 96), labels)], 1), np.random.default_rng(0)
+    boxes = np.vstack([crops(rng, 192)[1].boxes for _ in range(40)])
+    assert len(boxes) > 30
+    assert 0 < boxes.min() < boxes.max() < 192
+
+
 def test_a_box_without_area_is_never_a_target():
     boxes = np.array([[5.0, 5, 5, 40], [40, 40, 10, 10], [5, 5, 40, 40]])
     labels = Labels(np.zeros(3, int), boxes, np.full((3, 5), np.nan), np.full(3, -1), np.full(3, np.nan))
