@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Tracker:
         self._pending: Future[_Survey] | None = None
         self._survey: _Survey | None = None
         self._previous: Thumbnail | None = None
-        self._surveyed_at, self._complete = -np.inf, False
+        self._surveyed_at, self._complete, self._outrun = -np.inf, False, False
         self._scene_from = self._seen_id = self._reported_id = 0
 
     @property
@@ -64,7 +64,7 @@ class Tracker:
 
     def new_scene(self) -> None:
         """Nothing is reported until the network has seen a later frame."""
-        self._scene_from = self._seen_id + 1
+        self._scene_from, self._reported_id = self._seen_id + 1, self._seen_id
 
     def step(
         self,
@@ -78,7 +78,7 @@ class Tracker:
 
         With any `rest_s`, it does not look at an unchanged picture again. Without, it is at work at once if
         it has not seen the picture since `asked`, when a client last wanted all of the parts.
-        Where scenes change faster than the network runs, the answer is for the frame that it saw.
+        While scenes keep changing faster than the network runs, the answer is for the frame that it saw.
         """
         previous, self._previous, self._seen_id = self._previous, thumbnail, frame.id
         size_wh, shift_px = thumbnail.size_wh, None
@@ -102,8 +102,11 @@ class Tracker:
             rest_s = CHANGING_REST_S
         if not self._pending and (not tracked or rested_s >= rest_s):
             self._pending = self._network.submit(self._run_network, frame, thumbnail, um_per_px, tracked)
-        if not tracked and finished and finished.tracked.frame.id > self._reported_id:
-            tracked = finished.tracked
+        if finished:
+            # What is known to be out of date is given only once it seems that nothing better will come.
+            before, self._outrun = self._outrun, not tracked
+            if before and self._outrun and finished.tracked.frame.id > self._reported_id:
+                tracked = replace(finished.tracked, changed=True)
         if tracked:
             self._reported_id = tracked.frame.id
         return tracked

@@ -75,6 +75,23 @@ def test_the_network_rests_while_parts_are_followed_unless_a_client_waits(eyepie
         assert [step(asked=5.5) for _ in range(4)] == [1, 1, 6, 6]
 
 
+def test_a_scene_that_has_gone_is_given_only_if_scenes_keep_going_and_never_after_an_outage(eyepiece):
+    microscope, numbers = Microscope(BUILD), count(1)
+
+    def jump():
+        number = next(numbers)
+        microscope.move_stage((2500 * (number % 2), 0))
+        frame = Frame(eyepiece(microscope.look()[0]), number, number, number, SENSOR, "sim")
+        tracked = tracker.step(frame, Thumbnail(frame.rgb), 8)
+        tracker._pending.result()
+        return tracked and (tracked.frame.id, tracked.changed)
+
+    with closing(tracking.Tracker(Detector("compact"))) as tracker:
+        assert [jump() for _ in range(4)] == [None, None, (2, True), (3, True)]
+        tracker.new_scene()
+        assert [jump() for _ in range(2)] == [None, (5, True)]
+
+
 def test_noise_is_no_change_but_the_smallest_part_is(eyepiece):
     microscope = Microscope(BUILD, Scatter(count=0))
     first, second = (Thumbnail(eyepiece(microscope.look()[0])) for _ in range(2))
