@@ -60,8 +60,12 @@ def import_labels(captures: Captures, path: Path) -> int:
     if not dataset.splits:
         dataset = read_dataset(path)
     count, problems = 0, list(dataset.problems)
-    is_split = "test" in dataset.splits  # Then its own near-duplicates are together already.
-    for split, samples in dataset.splits.items():
+    splits = dict(dataset.splits)
+    is_split = len(splits) > 1  # Then its own near-duplicates are together already.
+    if is_split and "test" not in splits:  # The comparison needs some.
+        half = len(splits["val"]) // 2
+        splits["val"], splits["test"] = splits["val"][:half], splits["val"][half:]
+    for split, samples in splits.items():
         for sample in samples:
             try:
                 labels = from_arrays(sample.labels, dataset.classes)

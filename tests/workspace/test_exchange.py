@@ -1,6 +1,7 @@
 import pytest
 
 from microdet.errors import DatasetError
+from microdet.images import encode_image
 from microdet.workspace.exchange import export, import_labels
 from microdet.workspace.folder import Workspace
 from microdet.workspace.records import Label
@@ -37,3 +38,16 @@ def test_a_data_set_is_imported_once_with_its_splits(tmp_path):
         {one.file: (one.split, one.labels) for one in some.labelled(True)} for some in (first, second)
     )
     assert (after, second.totals().captures) == (before, 6)
+
+
+def test_what_a_set_without_a_test_split_holds_out_is_never_trained_on(tmp_path):
+    for seed in range(10):
+        folder = tmp_path / "set" / ("train" if seed < 6 else "val")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{seed}.png").write_bytes(encode_image(beads(seed)[0]))
+        (folder / f"{seed}.txt").write_text("0 0.5 0.5 0.2 0.2")
+    (tmp_path / "set/data.yaml").write_text("train: train\nval: val\nnames: [bead]")
+    captures = Workspace(tmp_path / "cell", create=True).captures
+    import_labels(captures, tmp_path / "set")
+    splits = [one.split for one in sorted(captures.labelled(True), key=lambda one: one.source)]
+    assert splits == ["train"] * 6 + ["val"] * 2 + ["test"] * 2
