@@ -15,7 +15,7 @@ USER microdet
 WORKDIR /workspace
 ENV MICRODET_WORKSPACE=/workspace MICRODET_HOST=0.0.0.0 MICRODET_PORT=8000
 EXPOSE 8000
-HEALTHCHECK --start-period=30s CMD ["python", "-c", "import httpx, os; httpx.get(f'http://127.0.0.1:{os.environ[\"MICRODET_PORT\"]}/healthz', trust_env=False).raise_for_status()"]
+HEALTHCHECK --start-period=30s CMD ["python", "-c", "import httpx, os; httpx.get(httpx.URL('http:/healthz', host=os.environ['MICRODET_HOST'], port=int(os.environ['MICRODET_PORT'])), trust_env=False).raise_for_status()"]
 ENTRYPOINT ["microdet"]
 CMD ["serve"]
 

@@ -15,10 +15,13 @@ from typer.testing import CliRunner
 
 from microdet.cli import app
 from microdet.images import encode_image
+from microdet.workspace.exchange import export
+from microdet.workspace.folder import Workspace
 
 from .calibration.conftest import Scope
 from .made_up import tray
 from .server.launch import serving
+from .workspace.beads import add_reviewed, beads, origin
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("[cdm]*/**/*.md")]
@@ -26,7 +29,7 @@ PAGES = [ROOT / "README.md", *ROOT.glob("[cdm]*/**/*.md")]
 
 def commands(page):
     lines = re.findall(r"^(?: {4}|\$ |\.venv/bin/)?microdet (.*)", (ROOT / page).read_text("utf-8"), re.M)
-    return [shlex.split(line.partition(" > ")[0], comments=True) for line in lines if "--" in line]
+    return [shlex.split(line.partition(" > ")[0], comments=True) for line in lines]
 
 
 def run(arguments):
@@ -70,7 +73,7 @@ def test_detection():
     for suffix in (".png", ".tif"):
         Path(f"tray{suffix}").write_bytes(encode_image(rgb, suffix))
     shutil.copy(ROOT / "calibration/example.json", "scope.json")
-    assert [len(json.loads(run(words))["parts"]) for words in commands("docs/detection.md")] == [6, 6]
+    assert [len(json.loads(run(words))["parts"]) for words in commands("docs/detection.md")] == [6, 6, 6]
     assert len(python("docs/detection.md").splitlines()) == 6
 
 
@@ -97,6 +100,37 @@ def test_the_example_calibration_is_what_its_commands_make():
         json.loads((folder / "example.json").read_text()) for folder in (Path(), ROOT / "calibration")
     )
     assert made["levels"].keys() == shipped["levels"].keys()
+
+
+def run_briefly(page):
+    """All but the service, which needs a camera. Training gets a second, which is too little to keep classes."""
+    lines = (shlex.join(words).replace("--minutes 10", "--minutes 0.02 --forget") for words in commands(page))
+    return [
+        subprocess.check_output([sys.executable, "-m", "microdet", *shlex.split(line)], text=True)
+        for line in lines
+        if not line.startswith("serve")
+    ]
+
+
+def test_data_sets_and_training():
+    captures = Workspace(Path("cell"), create=True).captures
+    add_reviewed(captures, range(6))
+    export(captures, Path("my-parts"), "coco")
+    assert "bead" in run_briefly("docs/datasets.md")[0]
+    assert "bead" in python("docs/datasets.md")
+    assert "bead" in run_briefly("docs/training.md")[-1]
+
+
+def test_retraining():
+    workspace = Workspace(Path("cell-3"), create=True)
+    add_reviewed(workspace.captures, range(6))
+    rgb, labels = beads(6)
+    workspace.captures.add(rgb, origin(), labels)
+    export(workspace.captures, Path("corrected"), "cvat")
+    run_briefly("docs/retraining.md")
+    assert workspace.jobs.stored(1).no_worse
+    assert workspace.promotions.serving().model == "compact"
+    assert workspace.captures.totals().reviewed == 7
 
 
 def test_controller():

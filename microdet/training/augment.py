@@ -35,7 +35,7 @@ class AugmentedCrops:
         sample, rgb = self._draw(rng)
         level, aim, zoom = self._aim(rng, sample, side)
         # Turning an upright box inflates it, so only oriented labels turn freely.
-        square = np.isnan(sample.labels.rects).any() or not self._augment
+        square = not self._augment or bool(np.isnan(sample.labels.rects).any())
         angle = 90 * int(rng.integers(4)) if square else rng.uniform(0, 360)
         centre = _within(rng, aim, side / zoom, sample.size_wh, flush=square)
         linear = zoom * geometry.unit([angle, angle + pick(rng, (90, -90))] if self._augment else [0, 90])
