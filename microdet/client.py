@@ -11,7 +11,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 
 from microdet.errors import MicrodetError
-from microdet.result import MAX_TIMEOUT_S, Result
+from microdet.result import MAX_TIMEOUT_S, PULL_AGAIN, Result
 
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
@@ -73,15 +73,19 @@ class _Protocol(Generic[Http]):
             raise StaleResultError(f"the result is up to {age_s:.3f} s old; max_age_s is {self.max_age_s:g}")
         return result
 
+    def _pull_after(self, pull: str, error: StaleResultError, deadline: float) -> str:
+        """The wait for a rare frame cannot be told from a delay on the way, so the result is asked for again."""
+        if time.monotonic() >= deadline:
+            raise error
+        return "" if pull else PULL_AGAIN
+
     def _pause_s(self, error: Exception, deadline: float) -> float:
         """How long to wait before trying again. Raises if that is of no use."""
         if isinstance(error, InvalidStatus):
             response = httpx.Response(error.response.status_code, content=bytes(error.response.body))
             raise _refusal(response) from error
         if time.monotonic() < deadline:
-            return 0 if isinstance(error, StaleResultError) else _RETRY_S
-        if isinstance(error, StaleResultError):
-            raise error
+            return _RETRY_S
         raise self._unreachable(error) from error
 
     def _unreachable(self, error: Exception) -> ServiceError:
@@ -116,15 +120,16 @@ class Client(_Protocol[httpx.Client]):
         while True:
             try:
                 with connect(**self._stream_options(only)) as socket:
+                    pull = ""
                     while True:
                         asked = time.monotonic()
-                        socket.send("")
+                        socket.send(pull)
                         result = Result.model_validate_json(socket.recv(self.timeout_s))
                         try:
                             yield self._young(result, time.monotonic() - asked)
-                            deadline = time.monotonic() + self.timeout_s
+                            pull, deadline = "", time.monotonic() + self.timeout_s
                         except StaleResultError as error:
-                            self._pause_s(error, deadline)
+                            pull = self._pull_after(pull, error, deadline)
             except (OSError, WebSocketException) as error:
                 time.sleep(self._pause_s(error, deadline))
 
@@ -172,17 +177,18 @@ class AsyncClient(_Protocol[httpx.AsyncClient]):
         while True:
             try:
                 async with connect_async(**self._stream_options(only)) as socket:
+                    pull = ""
                     while True:
                         asked = time.monotonic()
-                        await socket.send("")
+                        await socket.send(pull)
                         result = Result.model_validate_json(
                             await asyncio.wait_for(socket.recv(), self.timeout_s)
                         )
                         try:
                             yield self._young(result, time.monotonic() - asked)
-                            deadline = time.monotonic() + self.timeout_s
+                            pull, deadline = "", time.monotonic() + self.timeout_s
                         except StaleResultError as error:
-                            self._pause_s(error, deadline)
+                            pull = self._pull_after(pull, error, deadline)
             except (OSError, WebSocketException) as error:
                 await asyncio.sleep(self._pause_s(error, deadline))
 

@@ -6,6 +6,8 @@ from pydantic import BaseModel, Field
 
 MAX_TIMEOUT_S = 300
 """The longest that the service waits for a result."""
+PULL_AGAIN = "again"
+"""A pulling client's message that asks for the latest result, even if it has had that one."""
 
 Face = Literal["up", "down", "side"]
 Coordinates = Literal["manipulator", "image"]

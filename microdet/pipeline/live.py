@@ -18,6 +18,7 @@ from microdet.cameras.base import Camera, Frame
 from microdet.errors import CalibrationError, CameraError, MicrodetError
 from microdet.inference.network import Network
 from microdet.pipeline.motion import Thumbnail
+from microdet.pipeline.stage import StageWatch
 from microdet.pipeline.stills import Detector
 from microdet.pipeline.tracking import Timer, Tracked, Tracker
 from microdet.result import Part, Result, Status
@@ -25,8 +26,7 @@ from microdet.sensor import Sensor
 
 IDLE_PAUSE_S = 0.5
 IDLE_NETWORK_REST_S = 5.0
-_READ_S = 0.5
-_STAGE_MOVED_PX = 4
+_READ_S, _BRIEF_READ_S = 0.5, 0.02
 
 log = logging.getLogger(__name__)
 
@@ -107,14 +107,16 @@ class Live:
         self._thread: threading.Thread | None = None
         self._last: tuple[Glimpse, Thumbnail] | None = None
         self._still: tuple[Thumbnail, float] | None = None
-        self._at_stage: tuple[Thumbnail, Sensor] | None = None
-        self._reported_um: Xy | None = None
-        self._stage_moved = False
+        self._stage, self._lost = StageWatch(setup.stage_um), False
         self._fault: str | None = None
 
     def change(self, **changes: Any) -> None:
         """From one thread only. Readers drop whatever has another `setup` than the present one."""
         self.setup = replace(self.setup, **changes, since=surely_from_now())
+
+    def tie(self, calibration: Calibration) -> None:
+        """As `change`, for the same calibration with more known of its sensor. The last frame still counts."""
+        self.setup = replace(self.setup, calibration=calibration)
 
     def use(self, network: Network) -> None:
         """As `change`: no later result holds what the earlier model found."""
@@ -142,7 +144,7 @@ class Live:
             try:
                 self._cycle()
             except CameraError as error:
-                self._last = None
+                self._last, self._lost = None, True
                 self._tracker.new_scene()
                 self._fail("no_camera", str(error))
             except Exception as error:  # Clients must hear of any fault, and the next frame may be fine.
@@ -154,9 +156,16 @@ class Live:
             self.wanted.wait(IDLE_NETWORK_REST_S if self._unrelated else IDLE_PAUSE_S)
 
     def _cycle(self) -> None:
+        last = self._last and self._last[0]
+        awaited = last and last.setup is self.setup and self._tracker.holds_up_frame
         with self._timer("capture"):
-            frame = self._camera.read(_READ_S)
+            frame = self._camera.read(_BRIEF_READ_S if awaited else _READ_S)
         setup = self.setup
+        if self._lost:
+            self._lost = False
+            self._stage_watch(setup).saw_nothing()
+        if not frame and last and last.setup is not setup:
+            frame = last.frame
         if frame and frame.exposed_after >= setup.since:
             self._last = self._glimpse(setup, frame)
             self._on_frame(self._last[0])
@@ -170,9 +179,8 @@ class Live:
         thumbnail, before = Thumbnail(frame.rgb), self._last and self._last[0].setup
         if before is None or (before.zoom, before.switches) != (setup.zoom, setup.switches):
             self._tracker.new_scene()
-        if setup.stage_um is not self._reported_um:  # Each report is a new tuple, even of the same place.
-            self._reported_um, self._at_stage, self._stage_moved = setup.stage_um, None, False
-        self._at_stage = self._at_stage or (thumbnail, frame.sensor)
+        if setup.stage_um and not self._unrelated:
+            self._stage_watch(setup).saw_picture(thumbnail, frame.sensor)
         # Held against the first frame of a rest, not the previous one, or a slow creep would pass for still.
         if self._still is None or thumbnail.differs(self._still[0]):
             self._still = thumbnail, frame.exposed_after
@@ -185,7 +193,6 @@ class Live:
         assert frame
         try:
             mapping = setup.mapping(frame.sensor)
-            self._require_reported_stage(setup, thumbnail, frame.sensor)
         except CalibrationError as error:
             fault = str(error)
         um_per_px = mapping.um_per_px if mapping else None
@@ -202,20 +209,17 @@ class Live:
                 return
             glimpse = Glimpse(setup, tracked.frame, exposed_after, math.inf)
         if tracked:
+            if setup.needs_stage and not (fault or self._unrelated):
+                watch = self._stage_watch(setup)
+                watch.saw_parts(tracked.found, complete=not tracked.changed)
+                fault = watch.fault
             with self._timer("report"):
-                self._on_result(self._observation(glimpse, tracked, mapping, fault))
+                self._on_result(self._observation(glimpse, tracked, None if fault else mapping, fault))
 
-    def _require_reported_stage(self, setup: Setup, thumbnail: Thumbnail, sensor: Sensor) -> None:
-        if not (self._at_stage and setup.needs_stage) or self._unrelated:
-            return
-        reported, reported_sensor = self._at_stage
-        self._stage_moved |= sensor != reported_sensor
-        if thumbnail.differs(reported) and not self._stage_moved:
-            self._stage_moved = bool(abs(thumbnail.shift_px(reported)).max() > _STAGE_MOVED_PX)
-        if self._stage_moved:
-            raise CalibrationError(
-                "the picture has moved since the stage's position was reported: report it again"
-            )
+    def _stage_watch(self, setup: Setup) -> StageWatch:
+        if setup.stage_um is not self._stage.position_um:  # Each report is a new tuple, even of one place.
+            self._stage = StageWatch(setup.stage_um)
+        return self._stage
 
     def _observation(
         self, glimpse: Glimpse, tracked: Tracked, mapping: Mapping | None, fault: str | None

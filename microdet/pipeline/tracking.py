@@ -55,6 +55,7 @@ class Tracker:
         self._survey: _Survey | None = None
         self._previous: Thumbnail | None = None
         self._surveyed_at, self._complete, self._outrun = -np.inf, False, False
+        self._first_asked = np.inf
         self._scene_from = self._seen_id = self._reported_id = 0
 
     @property
@@ -62,9 +63,14 @@ class Tracker:
         """Whether `step` would now get further with the last frame."""
         return not self._complete and (self._pending.done() if self._pending else self._survey is not None)
 
+    @property
+    def holds_up_frame(self) -> bool:
+        """Whether the last frame has had no answer, for want of a run of the network that is under way."""
+        return self._pending is not None and self._reported_id < self._seen_id
+
     def new_scene(self) -> None:
         """Nothing is reported until the network has seen a later frame."""
-        self._scene_from, self._reported_id = self._seen_id + 1, self._seen_id
+        self._scene_from, self._reported_id, self._outrun = self._seen_id + 1, self._seen_id, False
 
     def step(
         self,
@@ -94,18 +100,21 @@ class Tracker:
         tracked = self._follow(frame, thumbnail, shift_px)
         rested_s = time.monotonic() - self._surveyed_at
         self._complete = tracked is not None and not tracked.changed
+        if frame.exposed_after < asked:  # Later requests must not put off the run for ever.
+            self._first_asked = min(self._first_asked, asked)
         if self._complete:
             rest_s = np.inf if rest_s else REFRESH_S
-        elif tracked and frame.exposed_after < asked:
+        elif tracked and frame.exposed_after < min(asked, self._first_asked):
             rest_s = np.inf  # A run on this frame would only hold up the one that the client waits for.
         elif tracked and not rest_s and tracked.surveyed.exposed_after >= asked:
             rest_s = CHANGING_REST_S
         if not self._pending and (not tracked or rested_s >= rest_s):
+            self._first_asked = np.inf
             self._pending = self._network.submit(self._run_network, frame, thumbnail, um_per_px, tracked)
         if finished:
             # What is known to be out of date is given only once it seems that nothing better will come.
-            before, self._outrun = self._outrun, not tracked
-            if before and self._outrun and finished.tracked.frame.id > self._reported_id:
+            before, self._outrun = self._outrun, not tracked and finished.tracked.frame.id > self._reported_id
+            if before and self._outrun:
                 tracked = replace(finished.tracked, changed=True)
         if tracked:
             self._reported_id = tracked.frame.id

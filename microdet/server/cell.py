@@ -19,6 +19,7 @@ from microdet.cameras.supervisor import Supervisor
 from microdet.errors import CalibrationError, CameraError, ConfigError
 from microdet.pipeline.live import Glimpse, Live, Observation, Setup, surely_from_now
 from microdet.pipeline.stills import Detector
+from microdet.sensor import Sensor
 from microdet.server.feed import Feed
 from microdet.server.metrics import Metrics
 from microdet.server.settings import Settings
@@ -66,6 +67,8 @@ class Cell:
         self.frames: Feed[Glimpse] = Feed()
         self.results: Feed[Observation] = Feed()
         self._clients = 0
+        self._tied_to: Sensor | None = None
+        """What a calibration that was made from files is taken to be for, however often it is read again."""
         self._rest: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
@@ -108,7 +111,13 @@ class Cell:
         if file and (stamp := _stamp(file)) != self._file_stamp:
             self._file_stamp = stamp
             try:
-                self.live.change(calibration=load_if_present(file), fault=None)
+                # An empty file stands for one that is yet to be made, unless it has been emptied.
+                load = load_calibration if stamp and self.live.setup.calibration else load_if_present
+                if (calibration := load(file)) is None:
+                    self._tied_to = None
+                elif self._tied_to:
+                    calibration = calibration.tied_to(self._tied_to)
+                self.live.change(calibration=calibration, fault=None)
                 log.info("the calibration in %s has changed", file)
             except CalibrationError as error:
                 self.live.change(fault=str(error))
@@ -173,6 +182,7 @@ class Cell:
         return suits
 
     async def _wait(self, feed: Feed[T], suits: Callable[[T], bool], timeout_s: float, settle: bool) -> T:
+        self.follow_calibration_file()  # Now, or a triggered frame would be lost to the change.
         try:
             with self.attended():
                 async with asyncio.timeout(timeout_s):
@@ -190,7 +200,8 @@ class Cell:
             and glimpse.frame
             and (tied := calibration.tied_to(glimpse.frame.sensor)) is not calibration
         ):
-            self.live.change(calibration=tied)
+            self._tied_to = glimpse.frame.sensor
+            self.live.tie(tied)
         self.frames.publish(glimpse)
 
     def _measured(self, seen: Observation) -> None:

@@ -32,14 +32,21 @@ class Selection(BaseModel):
 
     def require_known(self, labels: list[str]) -> None:
         """A misspelt class must not read as "none there"."""
-        if unknown := [label for label in self.label if label not in labels]:
-            raise ConfigError(f'label "{unknown[0]}" is not a class of this model ({", ".join(labels)})')
+        if cause := self._unknown(labels):
+            raise ConfigError(cause)
 
-    def render(self, seen: Observation) -> tuple[str, str]:
-        """The result's status and its JSON."""
-        result = seen.result
-        if result.parts is not None and self.region_um and not result.coordinates:
+    def _unknown(self, labels: list[str]) -> str | None:
+        unknown = next((label for label in self.label if label not in labels), None)
+        if unknown is None:
+            return None
+        return f'label "{unknown}" is not a class of this model ({", ".join(labels)})'
+
+    def render(self, seen: Observation, labels: list[str]) -> tuple[str, str]:
+        """The result's status and its JSON. `labels` are those of the model, which may have been switched."""
+        result, cause = seen.result, self._unknown(labels)
+        if self.region_um and not result.coordinates:
             cause = "region_um needs a calibration; use region_px"
+        if result.parts is not None and cause:
             result = result.model_copy(update={"status": "error", "error": cause, "parts": None})
         elif result.parts and self.model_dump(include=set(Selection.model_fields), exclude_defaults=True):
             result = result.model_copy(update={"parts": self._chosen(result.parts)})

@@ -73,6 +73,8 @@ def test_the_network_rests_while_parts_are_followed_unless_a_client_waits(eyepie
         assert [step() for _ in range(4)] == [None, 1, 1, 1]
         assert tracker.has_news  # Between hardware triggers, the last frame must still get its run.
         assert [step(asked=5.5) for _ in range(4)] == [1, 1, 6, 6]
+        # Each request is newer than the frame that has just come.
+        assert [step(asked=number + 1.5) for number in range(9, 13)] == [6, 6, 6, 11]
 
 
 def test_a_scene_that_has_gone_is_given_only_if_scenes_keep_going_and_never_after_an_outage(eyepiece):
@@ -88,8 +90,9 @@ def test_a_scene_that_has_gone_is_given_only_if_scenes_keep_going_and_never_afte
 
     with closing(tracking.Tracker(Detector("compact"))) as tracker:
         assert [jump() for _ in range(4)] == [None, None, (2, True), (3, True)]
+        assert tracker.holds_up_frame
         tracker.new_scene()
-        assert [jump() for _ in range(2)] == [None, (5, True)]
+        assert [jump() for _ in range(3)] == [None, None, (6, True)]
 
 
 def test_noise_is_no_change_but_the_smallest_part_is(eyepiece):

@@ -117,6 +117,8 @@ def test_the_service_follows_its_file(tmp_path):
         file.write_text("{")
         with pytest.raises(ServiceError, match="not a calibration"):
             service.parts()
+        with pytest.raises(ServiceError, match="not a calibration"):
+            service.detect(service.request("GET", "/v1/frame"), zoom="1x")
         service.request("DELETE", "/v1/calibration")
         assert service.parts().coordinates is None
         assert (file.exists(), earlier_versions(file)[-1].read_text()) == (False, "{")

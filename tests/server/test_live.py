@@ -8,7 +8,7 @@ from microdet.client import ServiceError
 from microdet.geometry import wrap_axis, wrap_direction
 from microdet.result import Result
 
-from .launch import PATIENCE_S, paired, until
+from .launch import PATIENCE_S, paired, serving, until
 
 CLASSES = {"resistor", "capacitor", "led"}
 
@@ -165,6 +165,16 @@ def test_a_pulling_client_has_no_backlog(sim):
             newest = max(sim.parts().frame.id for _ in range(3))
             socket.send("")
             assert json.loads(socket.recv(PATIENCE_S))["frame"]["id"] >= newest
+
+
+def test_a_pulling_client_may_ask_for_the_same_result_again():
+    with serving("--camera", "sim", sim={"frames_per_s": 0.1}) as service:
+        ids = []
+        with service.socket("?pull=true") as socket:
+            for _ in range(3):
+                socket.send("again")
+                ids.append(received(socket).frame.id)
+    assert len(set(ids)) < 3
 
 
 def test_status_health_and_metrics(sim):

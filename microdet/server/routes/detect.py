@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from microdet.calibration.mapping import Mapping
-from microdet.errors import ConfigError, ImageError
+from microdet.errors import CalibrationError, ConfigError, ImageError
 from microdet.images import Rgb, decode_image
 from microdet.result import Result
 from microdet.sensor import Sensor
@@ -94,6 +94,8 @@ def _search(cell: Cell, data: bytes, name: str, scale: Scale, answer: Answer) ->
         if scale.um_per_px is not None:
             mapping = Mapping.from_scale(scale.um_per_px, size_wh)
         elif scale.zoom:
+            if setup.fault:
+                raise CalibrationError(setup.fault)
             mapping = required(setup.calibration).still_mapping(scale.zoom, Sensor(size_wh=size_wh))
         detector = copy(cell.detector)  # A switch of models must not come between these two.
         found = detector.find(rgb, mapping.um_per_px if mapping else None)

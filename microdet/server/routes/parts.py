@@ -9,7 +9,7 @@ from pydantic import Field
 
 from microdet.errors import CameraError
 from microdet.pipeline.live import Observation
-from microdet.result import MAX_TIMEOUT_S, Result
+from microdet.result import MAX_TIMEOUT_S, PULL_AGAIN, Result
 from microdet.server.cell import TIMEOUT_S, Cell
 from microdet.server.routes.inputs import TheCell
 from microdet.server.selection import Selection
@@ -43,7 +43,8 @@ async def parts(cell: TheCell, query: Annotated[PartsQuery, Query()]) -> Respons
     """The parts in a frame whose exposure began after this request arrived."""
     query.require_known(_labels(cell))
     try:
-        status, text = query.render(await cell.observe(query.fresh, query.settle, query.timeout_s))
+        seen = await cell.observe(query.fresh, query.settle, query.timeout_s)
+        status, text = query.render(seen, _labels(cell))
         code = _HTTP_STATUS[status]
     except TimeoutError as error:
         model, zoom = cell.detector.network.manifest.name, cell.live.setup.zoom
@@ -57,26 +58,35 @@ async def stream(socket: WebSocket, cell: TheCell, query: Annotated[StreamQuery,
     query.require_known(_labels(cell))
     opened = cell.results.latest
     await socket.accept()
-    asked = asyncio.Event()
+    asked, again = asyncio.Event(), asyncio.Event()
     with cell.attended(), cell.metrics.stream_clients.track_inprogress():
-        sender = asyncio.create_task(_send_results(socket, cell, query, asked, opened))
+        sender = asyncio.create_task(_send_results(socket, cell, query, asked, again, opened))
         try:
-            while (await socket.receive())["type"] == "websocket.receive":
+            while (message := await socket.receive())["type"] == "websocket.receive":
+                if message.get("text") == PULL_AGAIN:
+                    again.set()
                 asked.set()
         finally:
             sender.cancel()
 
 
 async def _send_results(
-    socket: WebSocket, cell: Cell, query: StreamQuery, asked: asyncio.Event, sent: Observation | None
+    socket: WebSocket,
+    cell: Cell,
+    query: StreamQuery,
+    asked: asyncio.Event,
+    again: asyncio.Event,
+    sent: Observation | None,
 ) -> None:
     with suppress(WebSocketDisconnect, CameraError):
         while True:
             if query.pull:
                 await asked.wait()
                 asked.clear()
-            sent = await cell.result_after(sent)
-            await socket.send_text(query.render(sent)[1])
+            before = None if again.is_set() else sent
+            again.clear()
+            sent = await cell.result_after(before)
+            await socket.send_text(query.render(sent, _labels(cell))[1])
 
 
 def _labels(cell: Cell) -> list[str]:
