@@ -73,15 +73,17 @@ def fit_hand_eye(
     sensor: Sensor,
     points_px: ArrayLike,
     positions_um: ArrayLike,
-    mount: Mount = "fixed",
+    mount: Mount | None = None,
     landmark_um: Xy | None = None,
 ) -> tuple[Calibration, HandEyeReport]:
     """From where one thing was seen while the controller reported each of `positions_um`.
 
     With a fixed camera, the positions are the thing's own. Else they are the stage's or the camera's, and
     the thing is a landmark. Without `landmark_um`, the origin is the image's centre at position (0, 0).
+    A new fit keeps the mount and the origin of the one before, unless others are given.
     """
-    zoom = measured_level(calibration, zoom)
+    zoom, before = measured_level(calibration, zoom), calibration.hand_eye
+    mount = mount or (before.mount if before else "fixed")
     if mount not in POSITION_SIGN:
         raise CalibrationError(f'unknown mount "{mount}": use {", ".join(POSITION_SIGN)}')
     sign = POSITION_SIGN[mount]
@@ -111,8 +113,12 @@ def fit_hand_eye(
             f'the manipulator moved {scale:.4g} times as far as zoom "{zoom}" saw. '
             "Check that positions are in microns, and the zoom and the target's pitch"
         )
-    if sign:
-        matrix[:, 2] = 0 if landmark_um is None else matrix[:, 2] + checked_points(landmark_um)[0]
+    if landmark_um is not None:
+        matrix[:, 2] += checked_points(landmark_um)[0]
+    elif sign and before and before.mount == mount and np.any(before.matrix, axis=0)[2]:
+        matrix[:, 2] = transform(calibration.centre_shift_um(zoom, before.zoom)[0], np.array(before.matrix))
+    elif sign:
+        matrix[:, 2] = 0
     design = np.insert(seen[used], 2, 1, axis=1)
     variance = max(residual_um**2 / 2, (MIN_SIGMA_PX * plane.um_per_px) ** 2)
     hand_eye = HandEye(

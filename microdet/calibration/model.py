@@ -69,6 +69,11 @@ class Calibration(Record):
         known = Sensor(**sensor.model_dump() | self.sensor.model_dump(exclude_none=True))
         return self if known == self.sensor else self.model_copy(update={"sensor": known})
 
+    def after(self, old: "Calibration") -> "Calibration":
+        """An edit that keeps a lens is still for the sensor that `old` was tied to."""
+        kept = [level.lens for level in old.levels.values()]
+        return self.tied_to(old.sensor) if any(level.lens in kept for level in self.levels.values()) else self
+
     @property
     def needs_stage(self) -> bool:
         return bool(self.hand_eye and POSITION_SIGN[self.hand_eye.mount])

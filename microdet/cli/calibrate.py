@@ -112,7 +112,7 @@ def hand_eye(
     pairs: Annotated[Path, Argument(help="CSV with the columns x_px, y_px, x_um, y_um")],
     file: File,
     zoom: AnyZoom = None,
-    mount: Annotated[Mount, Option(help="What moves, if not the thing that is seen")] = "fixed",
+    mount: Annotated[Mount | None, Option(help="What moves; by default as before, or else fixed")] = None,
     landmark_um: Annotated[
         Xy | None, Option(metavar="X Y", help="With a moving mount: where the thing seen is")
     ] = None,

@@ -37,14 +37,14 @@ class Identities:
         if self._known and len(ours):
             rects = self._known.rects
             rects[:, :2] += np.median(followed.rects[theirs, :2] - rects[ours, :2], axis=0)
-            sure = _is_sure(followed, size_wh)[theirs]
+            sure = is_sure(followed, size_wh)[theirs]
             rects[ours[sure]] = followed.rects[theirs[sure]]
 
     def assign(self, found: Detections, size_wh: tuple[int, int]) -> Ids:
         ids = np.zeros(len(found), np.int64)
         if not found:
             return ids
-        sure = _is_sure(found, size_wh)
+        sure = is_sure(found, size_wh)
         found = replace(found, measured=found.measured & sure)
         unseen, unseen_ids = found[:0], ids[:0]
         if known := self._known:
@@ -66,7 +66,7 @@ class Identities:
         return ids
 
 
-def _is_sure(found: Detections, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
+def is_sure(found: Detections, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
     """Whether a rect is the whole part's, and not a guess from what the frame's edge or a tool leaves."""
     inside = np.all((found.boxes > 1) & (found.boxes < np.subtract(size_wh * 2, 1)), axis=1)
     return inside & ~found.covered & (found.measured | ~found.oriented)

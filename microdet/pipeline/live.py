@@ -211,7 +211,7 @@ class Live:
         if tracked:
             if setup.needs_stage and not (fault or self._unrelated):
                 watch = self._stage_watch(setup)
-                watch.saw_parts(tracked.found, complete=not tracked.changed)
+                watch.saw_parts(tracked.found, thumbnail.size_wh, complete=not tracked.changed)
                 fault = watch.fault
             with self._timer("report"):
                 self._on_result(self._observation(glimpse, tracked, None if fault else mapping, fault))

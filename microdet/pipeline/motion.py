@@ -29,12 +29,17 @@ class Thumbnail:
         limit = min(max(_LEAST_CHANGE, 8 * typical), _MOST_NOISE)
         return cv2.norm(self._small, other._small, cv2.NORM_INF) > limit
 
-    def shift_px(self, earlier: "Thumbnail") -> Floats:
-        """How far most of the picture has moved, to about a pixel. Meaningless for unrelated pictures."""
+    def shift_px(self, earlier: "Thumbnail", least_match: float = -np.inf) -> Floats:
+        """How far most of the picture has moved, to about a pixel.
+
+        Meaningless for unrelated pictures, which match by about 0 and not 1. Below `least_match` it is zero.
+        """
         if self.size_wh != earlier.size_wh or min(self._plane.shape) < 8:
             return np.zeros(2)
         # phaseCorrelate may work in place.
-        shift = cv2.phaseCorrelate(earlier._plane.copy(), self._plane.copy())[0]
+        shift, match = cv2.phaseCorrelate(earlier._plane.copy(), self._plane.copy())
+        if match < least_match:
+            return np.zeros(2)
         return np.nan_to_num(np.multiply(shift, self.size_wh) / self._plane.shape[::-1])
 
     @cached_property

@@ -50,7 +50,7 @@ class Calibrator:
         self._lock = asyncio.Lock()
         self.points: list[Point] = []
         self._points_sensor: Sensor | None = None
-        self._reference: tuple[str, Frame] | None = None
+        self._reference: tuple[str, Frame, Xy | None] | None = None
         self._drafts = 0
         self._draft: tuple[Calibration | None, Calibrated] | None = None
         self.residuals: tuple[Residuals, tuple[int, int]] | None = None
@@ -100,13 +100,16 @@ class Calibrator:
 
     async def remember_reference(self) -> str:
         frame, setup = await self._cell.picture()
-        self._reference = measured_level(required(setup.calibration), setup.zoom), frame
-        return self._reference[0]
+        zoom = measured_level(required(setup.calibration), setup.zoom)
+        self._reference = zoom, frame, self._cell.last_stage_um
+        return zoom
 
     async def align(self) -> AlignReport:
         if self._reference is None:
             raise CalibrationError("first POST /v1/calibration/align/reference at another zoom")
-        (name, reference), (frame, setup) = self._reference, await self._cell.picture()
+        (name, reference, stage_um), (frame, setup) = self._reference, await self._cell.picture()
+        if stage_um not in (None, self._cell.last_stage_um):
+            raise CalibrationError("the stage has moved: take the reference again")
         if frame.sensor != reference.sensor:
             raise CalibrationError("the camera's region has changed: take the reference again")
         zoom = _zoom_name(setup)
@@ -120,24 +123,26 @@ class Calibrator:
         point, sensor = await self._sight(position_um, part_id, px)
         if self.points and sensor != self._points_sensor:
             raise CalibrationError("the camera's region has changed: delete the points and start again")
-        self._points_sensor = sensor
+        self._points_sensor, self._reference = sensor, None  # Each point is taken after a move.
         self.points.append(point)
         return point
 
-    async def fit_hand_eye(self, mount: Mount, landmark_um: Xy | None) -> HandEyeFit:
+    async def fit_hand_eye(self, mount: Mount | None, landmark_um: Xy | None) -> HandEyeFit:
         """At the zoom with the most points. The points of each other zoom give that one's centre shift."""
         points, sensor = self.points[:], self._points_sensor
         if not points or not sensor:
             raise CalibrationError("too few points (0): POST 9 or more to /v1/calibration/hand-eye/points")
         main, *others = (zoom for zoom, _ in Counter(point.zoom for point in points).most_common())
-        if others and mount != "fixed":
-            raise CalibrationError("with a moving mount, take all points at one zoom and align by pictures")
 
         def pairs(zoom: str) -> tuple[list[Xy], list[Xy]]:
             return [p.px for p in points if p.zoom == zoom], [p.position_um for p in points if p.zoom == zoom]
 
         def fit(old: Calibration | None) -> tuple[Calibration, HandEyeFit]:
             new, report = fit_hand_eye(required(old), main, sensor, *pairs(main), mount, landmark_um)
+            if others and new.needs_stage:
+                raise CalibrationError(
+                    "with a moving mount, take all points at one zoom and align by pictures"
+                )
             done = HandEyeFit(**dict(report), aligned=[])
             for zoom in others:
                 new, shift = align_by_positions(new, zoom, sensor, *pairs(zoom))

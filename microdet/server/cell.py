@@ -19,7 +19,6 @@ from microdet.cameras.supervisor import Supervisor
 from microdet.errors import CalibrationError, CameraError, ConfigError
 from microdet.pipeline.live import Glimpse, Live, Observation, Setup, surely_from_now
 from microdet.pipeline.stills import Detector
-from microdet.sensor import Sensor
 from microdet.server.feed import Feed
 from microdet.server.metrics import Metrics
 from microdet.server.settings import Settings
@@ -67,8 +66,8 @@ class Cell:
         self.frames: Feed[Glimpse] = Feed()
         self.results: Feed[Observation] = Feed()
         self._clients = 0
-        self._tied_to: Sensor | None = None
-        """What a calibration that was made from files is taken to be for, however often it is read again."""
+        self.last_stage_um: Xy | None = None
+        """As reported; unlike the setup's, it outlasts a change of zoom."""
         self._rest: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
@@ -102,6 +101,7 @@ class Cell:
         log.debug("zoom %s", zoom)
 
     def report_stage(self, position_um: Xy | None) -> None:
+        self.last_stage_um = position_um or self.last_stage_um
         with self.attended():  # Later moves are judged against the next frame, so that must come at once.
             self.live.change(stage_um=position_um)
 
@@ -112,12 +112,9 @@ class Cell:
             self._file_stamp = stamp
             try:
                 # An empty file stands for one that is yet to be made, unless it has been emptied.
-                load = load_calibration if stamp and self.live.setup.calibration else load_if_present
-                if (calibration := load(file)) is None:
-                    self._tied_to = None
-                elif self._tied_to:
-                    calibration = calibration.tied_to(self._tied_to)
-                self.live.change(calibration=calibration, fault=None)
+                old = self.live.setup.calibration
+                new = load_calibration(file) if stamp and old else load_if_present(file)
+                self.live.change(calibration=new.after(old) if new and old else new, fault=None)
                 log.info("the calibration in %s has changed", file)
             except CalibrationError as error:
                 self.live.change(fault=str(error))
@@ -200,7 +197,6 @@ class Cell:
             and glimpse.frame
             and (tied := calibration.tied_to(glimpse.frame.sensor)) is not calibration
         ):
-            self._tied_to = glimpse.frame.sensor
             self.live.tie(tied)
         self.frames.publish(glimpse)
 

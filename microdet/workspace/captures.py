@@ -151,10 +151,18 @@ class Captures:
             db.execute("UPDATE details SET labels = ? WHERE id = ?", [text, number])
             return _read(db, number)
 
-    def keep(self, numbers: Sequence[int]) -> None:
-        """The quota never removes these."""
+    def share(self, captures: Sequence[Summary]) -> None:
+        """Notes that a file holds the labels of these revisions. The quota never removes their images."""
         with self._database.writing() as db:
-            db.executemany("UPDATE captures SET kept = 1 WHERE id = ?", [(number,) for number in numbers])
+            db.executemany("UPDATE captures SET kept = 1 WHERE id = ?", [(one.id,) for one in captures])
+            db.executemany(
+                "REPLACE INTO facts VALUES ('shared ' || ?, ?)", [(one.id, one.revision) for one in captures]
+            )
+
+    def shared_revision(self, number: int) -> int | None:
+        with self._database.reading() as db:
+            query = "SELECT max(CAST(value AS INTEGER)) FROM facts WHERE name = 'shared ' || ?"
+            return db.execute(query, [number]).fetchone()[0]
 
     def delete(self, number: int) -> None:
         with self._database.writing() as db:

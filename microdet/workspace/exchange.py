@@ -29,7 +29,7 @@ def export(captures: Captures, folder: Path, kind: Format, reviewed_too: bool = 
         raise DatasetError(f"no capture {lack}")
     if folder.exists() and any(folder.iterdir()):
         raise DatasetError(f"{folder}: is not empty; name a new folder")
-    captures.keep([capture.id for capture in chosen])  # Or the labels could come back to no image.
+    captures.share(chosen)
     dataset = to_dataset(chosen, captures.folder)
     if kind == "coco":
         writing.write_coco(dataset, folder)
@@ -75,7 +75,12 @@ def import_labels(captures: Captures, path: Path) -> int:
                 )
                 if (capture.width, capture.height) != sample.size_wh:
                     raise ImageError(f"it has another size than capture {capture.id}")
-                captures.label(capture.id, labels, split=cast(Split, split) if is_split else None)
+                if (revision := captures.shared_revision(capture.id)) not in (None, capture.revision):
+                    raise DatasetError(
+                        f"capture {capture.id} has been corrected here since; export it again to change it"
+                    )
+                given = cast(Split, split) if is_split else None
+                captures.share([captures.label(capture.id, labels, revision=revision, split=given)])
                 count += 1
             except (ImageError, DatasetError, ValidationError) as error:
                 cause = explain(error) if isinstance(error, ValidationError) else str(error)

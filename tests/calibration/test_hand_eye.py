@@ -87,6 +87,8 @@ def test_a_landmark_stays_put_while_the_mount_moves(mount, sign):
         assert calibration.mapping("1x", SENSOR, tuple(stage)).to_um(point) == pytest.approx(landmark)
     with pytest.raises(CalibrationError, match="report its position"):
         calibration.mapping("1x", SENSOR)
+    again = fit_hand_eye(calibration, "1x", SENSOR, POINTS, stages)[0]
+    assert again.mapping("1x", SENSOR, tuple(stages[0])).to_um(POINTS[0]) == pytest.approx(landmark)
 
 
 def test_one_point_corrects_the_offset_at_every_zoom():

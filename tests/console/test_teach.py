@@ -149,6 +149,16 @@ def test_another_persons_edit_is_not_written_over_unasked(browser, sim, empty):
         assert saved(page, sim, number)[0]["x"] == LABEL["x"] + 1
 
 
+def test_an_edit_of_an_image_that_has_gone_is_not_lost_in_silence(browser, sim, empty):
+    number = capture(sim, 5, [LABEL])
+    with console(browser, sim, "review", refusals=[404]) as page:
+        expect_open(page, number)
+        sim.request("DELETE", f"/v1/captures/{number}")
+        for key in ("n", "ArrowRight"):
+            page.keyboard.press(key)
+        expect(page.locator("#toast")).to_contain_text("cannot be saved")
+
+
 def test_retraining_starts_shows_its_curves_and_is_cancelled(browser, sim, empty):
     with console(browser, sim, "models", refusals=[409]) as page:
         page.click("#start-job")

@@ -100,6 +100,12 @@ def test_a_moving_stage_needs_its_position_reported():
         service.report_stage((200, 100))
         assert median_error_px(service, "2x", (200, 100)) < 2
 
+        post(service, "align/reference")
+        service.report_stage((300, 100))
+        service.set_zoom("1x")
+        with pytest.raises(ServiceError, match="stage has moved"):
+            post(service, "align")
+
 
 def test_the_service_follows_its_file(tmp_path):
     file, from_files = tmp_path / "calibration.json", Sensor(size_wh=(1280, 1024))

@@ -66,6 +66,8 @@ def test_a_calibration_from_files_loses_no_frame_and_keeps_its_geometry_through_
     save_calibration(file, load_calibration(file))
     assert "binning_xy is (2, 2)" in parts(binning=2).result.error
     assert parts().result.coordinates == "image"
+    save_calibration(file, set_scale(None, "1x", FROM_FILES, 16).calibration)
+    assert parts(binning=2).result.coordinates == "image"
     file.write_text("")
     assert "not a calibration" in parts().result.error
 

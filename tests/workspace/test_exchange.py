@@ -51,3 +51,13 @@ def test_what_a_set_without_a_test_split_holds_out_is_never_trained_on(tmp_path)
     import_labels(captures, tmp_path / "set")
     splits = [one.split for one in sorted(captures.labelled(True), key=lambda one: one.source)]
     assert splits == ["train"] * 6 + ["val"] * 2 + ["test"] * 2
+
+
+def test_an_import_leaves_what_was_corrected_since_the_export(tmp_path, caplog):
+    captures = Workspace(tmp_path / "cell", create=True).captures
+    corrected, other = (captures.add(beads(seed)[0], origin(), beads(seed)[1]).id for seed in range(2))
+    export(captures, tmp_path / "out", "cvat")
+    captures.label(corrected, [LED])
+    assert [import_labels(captures, tmp_path / "out/annotations.xml") for _ in range(2)] == [1, 1]
+    assert (captures.get(corrected).labels, captures.get(other).reviewed) == ([LED], True)
+    assert "corrected here since" in caplog.text

@@ -1,4 +1,5 @@
 // Saves labels. An edit goes to the browser's own storage at once, and stays there until the service has it.
+import { tell } from "./actions.js";
 import { Refusal, api, sleep } from "./api.js";
 import { status } from "./status.js";
 
@@ -71,6 +72,7 @@ async function send(id) {
       await sendOnce(id);
     } catch (error) {
       if (!(error instanceof Refusal)) reportError(error);
+      if (error.status === 404 && pending.has(id)) tell(`Image ${id} has left the workspace, so your edits to it cannot be saved.`, "bad");
       const edit = error.status !== 404 && pending.get(id);
       keep(id, edit && { ...edit, fault: { message: error.message, status: error.status } });
       if (edit && error.status !== 409) await sleep(RETRY_MS);

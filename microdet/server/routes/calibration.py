@@ -49,7 +49,7 @@ class Drift(Sighting):
 
 
 class Mounting(Body):
-    mount: Mount = "fixed"
+    mount: Mount | None = Field(None, description="By default as before, or else fixed")
     landmark_um: Position | None = Field(None, description="With a moving mount: where the thing seen is")
 
 
