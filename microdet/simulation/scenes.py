@@ -103,10 +103,10 @@ def plain_scene(
     return Scene(photograph(rng, canvas, Optics()), labels, hidden, Optics().total_blur_px)
 
 
-def unseen_scenes(zoom: str, count: int, kind: Kind = "ordinary") -> Iterator[Scene]:
+def unseen_scenes(zoom: str, count: int, kind: Kind = "ordinary", first: int = 0) -> Iterator[Scene]:
     """640x480 scenes with parts of up to half the frame, from seeds that no training run uses."""
     um_per_px, size_wh, lengths_px = ZOOMS_UM_PER_PX[zoom], (640, 480), (12, 320)
-    for index in range(count):
+    for index in range(first, first + count):
         rng = np.random.default_rng([2, um_per_px, kind == "harsh", index])
         if kind == "plain":
             yield plain_scene(rng, size_wh, um_per_px, lengths_px)

@@ -18,11 +18,11 @@ from microdet.training import ranks
 from microdet.training.crops import Batches
 from microdet.training.export import export_detector
 from microdet.training.loop import CHECKPOINT_FILE, Budget, Watch, fit
-from microdet.training.matching import validate
 from microdet.training.optimisers import best_device, make_optimisers
 from microdet.training.plan import SIMULATOR, plan_run
 from microdet.training.techniques import Techniques
 from microdet.training.tempering import export_tempered, weights_of
+from microdet.training.threshold import validate
 from microdet.training.weights import load_detector
 from microdet.workspace.problems import warn_of
 
@@ -94,7 +94,7 @@ def train(
 
     def export() -> float | None:
         export_detector(model, out, manifest, batches.examples(64))
-        return validate(out, plan.validation) if data else None
+        return validate(out, plan.validation, plan.gentle) if data else None
 
     if before and plan.gentle:
         known = {part.name.casefold() for part in before.classes}

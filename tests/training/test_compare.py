@@ -6,8 +6,8 @@ import pytest
 from microdet.pipeline.stills import Detector
 from microdet.simulation.chips import CLASSES
 from microdet.training.compare import Example, contender, run_trial, simulated_examples
-from microdet.training.matching import best_threshold
 from microdet.training.report import render_report
+from microdet.training.threshold import best_threshold, raised_over_clutter
 from microdet.workspace.comparison import judge
 from microdet.workspace.records import Label, to_arrays
 
@@ -81,6 +81,28 @@ def test_without_a_held_out_image_nothing_is_no_worse():
 def test_the_threshold_separates_parts_from_clutter(part, clutter, threshold):
     found = detections([*RECTS[:2], [260, 70, 30, 16, 0]], presence=np.array([part, part, clutter]))
     assert best_threshold([(TRUTH, found)], NAMES) == threshold
+
+
+@pytest.mark.parametrize(
+    ("start", "own_part", "simulated_part", "clutter", "threshold"),
+    [
+        (0.5, 0.95, 0.95, 0.1, 0.5),
+        (0.5, 0.95, 0.95, 0.72, 0.75),
+        (0.5, 0.62, 0.95, 0.72, 0.5),
+        (0.5, 0.95, 0.62, 0.72, 0.5),
+        (0.8, 0.95, 0.62, 0.1, 0.8),
+    ],
+)
+def test_the_threshold_rises_over_simulated_clutter_unless_that_loses_parts(
+    start, own_part, simulated_part, clutter, threshold
+):
+    own = TRUTH, detections(RECTS[:2], labels=np.array(["led"] * 2), presence=np.full(2, own_part))
+    found = detections(
+        [*RECTS[:2], [260, 70, 30, 16, 0]],
+        labels=np.array([CLASSES[0]] * 3),
+        presence=np.array([simulated_part, simulated_part, clutter]),
+    )
+    assert raised_over_clutter(start, [own], NAMES, [(TRUTH[:2], found)]) == threshold
 
 
 def test_a_real_model_is_scored_as_it_serves():
